@@ -1,0 +1,43 @@
+"""The `rulstream` command. Each subcommand imports its heavy libraries only when it runs."""
+
+import importlib
+from typing import Any
+
+import click
+
+from rulstream.errors import RulstreamError
+
+COMMANDS = ("serve", "predict", "replay", "export", "fetch", "train", "evaluate")
+TRAINING_LIBRARIES = {"torch", "onnx", "onnxscript", "matplotlib"}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module = importlib.import_module(f"rulstream.cli.{cmd_name}")
+        command: click.Command = getattr(module, cmd_name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly when the reader of a pipe has left
+        except (RulstreamError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+        except ModuleNotFoundError as error:
+            if error.name not in TRAINING_LIBRARIES:
+                raise
+            raise click.ClickException(
+                f"this command needs {error.name}: in the checkout, run pip install '.[train]'"
+            ) from error
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="rulstream")
+def main() -> None:
+    """Remaining useful life (RUL) of engines, from their sensor readings."""

@@ -1,0 +1,35 @@
+"""What a planner reads off the model's outputs: the rounded estimate, status and risk."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulstream.arrays import Floats, Ints
+from rulstream.bundle import FIRST_QUANTILE, NOVELTY, Manifest
+from rulstream.errors import InvalidInput
+
+
+def estimates(outputs: Floats) -> NDArray[np.float64]:
+    """[readings, 3]: rul, lower and upper, to a hundredth of a cycle."""
+    return np.rint(outputs[:, :NOVELTY].astype(np.float64) * 100) / 100
+
+
+def statuses(lower: NDArray[np.float64], warning_at: float, critical_at: float) -> Ints:
+    """Indices into `bundle.STATUSES`."""
+    return (lower <= warning_at).astype(np.int64) + (lower <= critical_at)
+
+
+def failure_probability(manifest: Manifest, outputs: Floats, horizon: int) -> NDArray[np.float64]:
+    """The chance, for each row of outputs, that the RUL is at most `horizon`."""
+    if not 0 < horizon <= manifest.cap:
+        raise InvalidInput(
+            f"horizon: use 1 to {manifest.cap} cycles; the model can't see past its cap"
+        )
+    inner = outputs[:, FIRST_QUANTILE:].astype(np.float64)
+    # Each tail ends as far beyond the outer quantile as that lies from its neighbour.
+    first, last = 2 * inner[:, :1] - inner[:, 1:2], 2 * inner[:, -1:] - inner[:, -2:-1]
+    knots = np.hstack([first, inner, last])
+    # Lives are whole cycles; what the model puts at the cap may lie anywhere past it.
+    point = min(horizon + 0.5, manifest.cap - 0.5)
+    passed = (point - knots[:, :-1]) / np.maximum(np.diff(knots), 1e-6)
+    chance: NDArray[np.float64] = passed.clip(0, 1) @ np.diff([0, *manifest.quantile_levels, 1])
+    return chance

@@ -1,0 +1,56 @@
+"""Readings in columns: the form in which they travel from a request or a file to the model."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rulstream.arrays import Floats, Ints
+from rulstream.errors import InvalidInput
+
+MAX_CYCLE = 2_000_000_000
+MAX_VALUE = 1e30  # well inside float32
+MAX_ID_LENGTH = 128
+_ENGINE_ID = re.compile(rf"(?!\.+\Z)[^/\x00-\x1f\x7f-\x9f\ud800-\udfff]{{1,{MAX_ID_LENGTH}}}")
+
+
+def check_engine_id(engine_id: str) -> str:
+    if not _ENGINE_ID.fullmatch(engine_id):
+        raise InvalidInput(
+            f"engine_id: use 1 to {MAX_ID_LENGTH} characters, with no slash or control "
+            "character, and not just dots"
+        )
+    return engine_id
+
+
+@dataclass(slots=True)
+class Readings:
+    """`values` is [readings, settings + sensors] in the model's order, NaN where missing."""
+
+    engine_ids: list[str]
+    cycles: Ints
+    values: Floats
+
+    def __len__(self) -> int:
+        return len(self.engine_ids)
+
+    def take(self, rows: Ints) -> "Readings":
+        engine_ids = [self.engine_ids[row] for row in rows.tolist()]
+        return Readings(engine_ids, self.cycles[rows], self.values[rows])
+
+    @staticmethod
+    def join(parts: Sequence["Readings"]) -> "Readings":
+        return Readings(
+            [engine_id for part in parts for engine_id in part.engine_ids],
+            np.concatenate([part.cycles for part in parts]),
+            np.concatenate([part.values for part in parts]),
+        )
+
+    def by_engine(self) -> tuple[list[str], Ints, Ints]:
+        """Engines as first seen, the rows sorted by engine and cycle, and each engine's count."""
+        number = {engine_id: n for n, engine_id in enumerate(dict.fromkeys(self.engine_ids))}
+        if len(number) == len(self):
+            return self.engine_ids, np.arange(len(self)), np.ones(len(self), np.int64)
+        owners = np.fromiter(map(number.__getitem__, self.engine_ids), np.int64, len(self))
+        return list(number), np.lexsort((self.cycles, owners)), np.bincount(owners)

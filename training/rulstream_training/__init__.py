@@ -1,0 +1,1 @@
+"""Training, calibration, evaluation and ONNX export. Needs the `train` extra."""
