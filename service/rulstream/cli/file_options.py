@@ -1,0 +1,67 @@
+"""The options of every command that reads a table."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from rulstream.tables.hints import ROW_ORDER, Hints
+
+
+def _pairs(_context: click.Context, _option: click.Parameter, given: tuple[str]) -> dict[str, str]:
+    pairs = [pair.partition("=") for pair in given]
+    if not all(name and column for name, _, column in pairs):
+        raise click.BadParameter("write NAME=COLUMN, as in sensor_2=inlet_temperature")
+    return {name: column for name, _, column in pairs}
+
+
+def _known_encoding(_context: click.Context, _option: click.Parameter, name: str | None) -> Any:
+    try:
+        "".encode(name or "utf-8")
+    except LookupError as error:
+        raise click.BadParameter(str(error)) from error
+    return name
+
+
+OPTIONS = {
+    "id": click.option(
+        "--id", metavar="COLUMN", help="The engine id's column: a name or a number."
+    ),
+    "cycle": click.option(
+        "--cycle",
+        metavar="COLUMN",
+        help=f"The cycle's or time's column, or `{ROW_ORDER}` to count each engine's rows.",
+    ),
+    "columns": click.option(
+        "--column",
+        "columns",
+        metavar="NAME=COLUMN",
+        multiple=True,
+        callback=_pairs,
+        help="Read the setting or sensor NAME from COLUMN. Repeat for each.",
+    ),
+    "decimal": click.option(
+        "--decimal", type=click.Choice(".,"), help="The decimal mark, if the file leaves a doubt."
+    ),
+    "encoding": click.option(
+        "--encoding",
+        metavar="NAME",
+        callback=_known_encoding,
+        help="Needed only if not UTF-8, UTF-16 or Windows-1252.",
+    ),
+    "sheet": click.option("--sheet", metavar="NAME", help="A workbook's sheet; else its largest."),
+}
+
+
+def file_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options, which the command receives as one argument, `hints`."""
+
+    @functools.wraps(command)
+    def with_hints(**given: Any) -> None:
+        hints = Hints(**{name: given.pop(name) for name in OPTIONS})
+        command(hints=hints, **given)
+
+    for option in reversed(OPTIONS.values()):
+        with_hints = option(with_hints)
+    return with_hints

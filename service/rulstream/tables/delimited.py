@@ -1,0 +1,123 @@
+"""CSV, TSV and NASA's text, split into columns by Arrow."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from rulstream.errors import InvalidInput, TooLarge
+from rulstream.tables.hints import Limits
+from rulstream.tables.layout import SAMPLE_LINES, Layout, find_layout
+from rulstream.tables.numbers import Notation, find_notation
+from rulstream.tables.table import Table, quote
+
+BLOCK_BYTES = 2**20
+BYTES_PER_CELL = 4  # Arrow's cost for even an empty one
+
+
+def read_delimited(text: bytes, decimal: str | None, limits: Limits | None) -> Table:
+    """`text` is UTF-8."""
+    if b"\r" in text:
+        text = text.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if not text.endswith(b"\n"):
+        text += b"\n"
+    layout = find_layout(text, limits and limits.columns)
+    lines = text.count(b"\n", layout.offset)
+    if not lines:
+        raise InvalidInput("it has no rows of data")
+    if limits:
+        _check_size(lines, layout.width, limits)
+    body = memoryview(text)[layout.offset :]
+    table, row_count = _split(body, layout)
+    if row_count < lines and _has_swallowed_rows(table, layout):
+        # Without the stray quotes, the rows that they held together stand alone again.
+        parted = [
+            line.replace(b'"', b"\xef\xbf\xbd") if line.count(b'"') % 2 else line
+            for line in bytes(body).split(b"\n")
+        ]
+        table, _ = _split(memoryview(b"\n".join(parted)), layout)
+    _drop_empty_rows(table)
+    if limits and len(table) + len(table.faults) > limits.rows:
+        raise TooLarge(f"a request may have {limits.rows:,} rows at most")
+    if decimal:
+        table.notation = Notation(decimal, grouped=True)
+    elif len(table) and (b'"' if layout.separator == "," else b",") in text:
+        table.notation = find_notation(table.columns)
+    return table
+
+
+def _check_size(lines: int, width: int, limits: Limits) -> None:
+    if width > limits.columns:
+        raise TooLarge(f"a table may have {limits.columns:,} columns at most")
+    most = min(limits.rows, limits.size // BYTES_PER_CELL // width)
+    if lines > most + SAMPLE_LINES:
+        raise TooLarge(f"a request may have {most:,} rows at most")
+
+
+def _single_spaced(body: memoryview) -> bytes:
+    """Aligned columns, with one space between cells and none around them."""
+    text = np.frombuffer(body, np.uint8)
+    blank = (text == ord(" ")) | (text == ord("\t"))
+    blank[:-1] &= blank[1:] | (text[1:] == ord("\n"))
+    return re.sub(rb"\n ", b"\n", text[~blank].tobytes().replace(b"\t", b" ")).removeprefix(b" ")
+
+
+def _split(body: memoryview, layout: Layout) -> tuple[Table, int]:
+    """The table, and how many rows of any kind the text holds."""
+    ragged: dict[int, str] = {}
+    blank: list[int] = []
+
+    def set_aside(found: csv.InvalidRow) -> str:
+        row = layout.skipped_rows + found.number
+        if found.text.replace(layout.separator, "").strip():
+            ragged[row] = (
+                f"row {row} has {found.actual_columns} cells where the table has "
+                f"{layout.width}: {quote(found.text)}"
+            )
+        else:
+            blank.append(row)
+        return "skip"
+
+    places = [str(place) for place in range(layout.width)]
+    source = _single_spaced(body) if layout.separator == " " else body
+    try:
+        cells = csv.read_csv(
+            pa.BufferReader(source),
+            # Arrow numbers the rows that it sets aside only when it reads in one thread.
+            csv.ReadOptions(use_threads=False, block_size=BLOCK_BYTES, column_names=places),
+            csv.ParseOptions(
+                delimiter=layout.separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(places, pa.string())),
+        )
+    except pa.ArrowInvalid as error:
+        raise InvalidInput(
+            "a row is over a megabyte long, or a quote is opened and never closed"
+        ) from error
+    count = cells.num_rows + len(ragged) + len(blank)
+    first = layout.skipped_rows + 1
+    rows = np.delete(np.arange(first, first + count), [row - first for row in [*ragged, *blank]])
+    return Table(layout.names, cells.columns, rows, notices=layout.notices, faults=ragged), count
+
+
+def _has_swallowed_rows(table: Table, layout: Layout) -> bool:
+    """Whether cells run over lines because a quote was left open, and not as notes do."""
+    whole_row = rf"\n([^\n]*\x{{{ord(layout.separator):x}}}){{{min(layout.width - 1, 999)}}}"
+    found = (pc.any(pc.match_substring_regex(one, whole_row)).as_py() for one in table.columns)
+    return bool(table.faults) or any(found)
+
+
+def _drop_empty_rows(table: Table) -> None:
+    empty = np.ones(len(table), bool)
+    for column in table.columns:
+        empty &= pc.binary_length(pc.ascii_trim_whitespace(column)).to_numpy() == 0
+        if not empty.any():
+            return
+    table.rows = table.rows[~empty]
+    for place, column in enumerate(table.columns):
+        table.columns[place] = column.filter(pa.array(~empty))

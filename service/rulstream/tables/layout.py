@@ -1,0 +1,135 @@
+"""Where the table lies in a text: its separator, its header and its first row of data."""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import islice
+
+from rulstream.errors import InvalidInput, TooLarge
+from rulstream.tables.numbers import NUMBER_LIKE
+
+SEPARATORS = "\t;,| "
+SAMPLE_LINES = 200
+SAMPLE_BYTES = 2**19
+TYPICAL_ROWS = 9
+
+Row = list[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    names: list[str]
+    width: int
+    skipped_rows: int
+    offset: int
+    """The byte at which the data starts."""
+    notices: list[str]
+
+
+def find_layout(text: bytes, most_columns: int | None = None) -> Layout:
+    """`text` is UTF-8 whose lines end in a line feed."""
+    lines = text[:SAMPLE_BYTES].split(b"\n", SAMPLE_LINES)[:-1]
+    sample = [line.decode() + "\n" for line in lines]
+    filled = [line for line in sample if line.strip(SEPARATORS + '"\n')]
+    if not filled:
+        raise InvalidInput("there is no table at its start" if text.strip() else "it is empty")
+    if most_columns and any(max(map(one.count, "\t;,|")) > 2 * most_columns for one in filled):
+        raise TooLarge(f"a table may have {most_columns:,} columns at most")
+    # The end of the sample is the likeliest to be data.
+    tail = filled[-TYPICAL_ROWS:]
+    separator = max(SEPARATORS, key=lambda one: _merit([_split(line, one) for line in tail]))
+    typical = [_split(line, separator) for line in tail]
+    solid = max(1, (max(map(_number_count, typical)) + 1) // 2)
+    typical = [row for row in typical if _number_count(row) >= solid] or typical
+    width = Counter(map(len, typical)).most_common(1)[0][0]
+
+    rows, ends = _rows_through_first_data(sample, separator, solid)
+    header = _header_row(rows, width)
+    notices = []
+    if header is None:
+        names: Row = []
+        start = above = next(
+            (n for n, row in enumerate(rows) if _number_count(row) >= min(solid, 2)), 0
+        )
+    else:
+        names, above, start = [name.strip() for name in rows[header]], header, header + 1
+        if not any(any(row[len(names) :]) for row in typical) and not any(names[width:]):
+            names = (names + [""] * width)[:width]  # a separator at the end of some lines
+        width = len(names)
+        if start < len(rows) - 1 and _is_units(rows[start], width):
+            start += 1
+            notices.append(f"Row {start} holds no numbers, and was skipped as a row of units.")
+    if any(map(_filled_count, rows[:above])):
+        span = "Row 1 was" if above == 1 else f"Rows 1 to {above} were"
+        notices.insert(0, f"{span} skipped as a title above the table.")
+    offset = sum(len(line) + 1 for line in islice(lines, ends[start]))
+    return Layout(separator, names, width, start, offset, notices)
+
+
+def _split(line: str, separator: str) -> Row:
+    line = " ".join(line.split()) if separator == " " else line.rstrip("\n")
+    try:
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error as error:
+        raise InvalidInput(f"it is not a table: {error}") from error
+
+
+def _merit(rows: list[Row]) -> tuple[int, int]:
+    return sum(_number_count(row) for row in rows if len(row) > 1), sum(map(len, rows))
+
+
+def _number_count(row: Row) -> int:
+    return sum(1 for cell in row if NUMBER_LIKE.fullmatch(cell))
+
+
+def _filled_count(row: Row) -> int:
+    return len({cell.strip() for cell in row} - {""})
+
+
+def _rows_through_first_data(
+    sample: list[str], separator: str, solid: int
+) -> tuple[list[Row], list[int]]:
+    """The rows up to the first with many numbers, and how many lines precede each and the next."""
+    rows: list[Row] = []
+    ends = [0]
+    while ends[-1] < len(sample):
+        # A heading may be wrapped over a few lines, within its quotes.
+        ahead = sample[ends[-1] : ends[-1] + SAMPLE_LINES]
+        line, taken = ahead[0], 1
+        while line.count('"') % 2 and taken < len(ahead) and not _has_data(line, separator, solid):
+            line, taken = line + ahead[taken], taken + 1
+        if line.count('"') % 2:
+            line, taken = ahead[0], 1
+        rows.append(_split(line, separator))
+        ends.append(ends[-1] + taken)
+        if _number_count(rows[-1]) >= solid:
+            break
+    return rows, ends
+
+
+def _has_data(line: str, separator: str, solid: int) -> bool:
+    return _number_count(line.split(separator)) >= solid
+
+
+def _header_row(rows: list[Row], width: int) -> int | None:
+    """The first row of words with the most distinct cells, which a title or group names lack."""
+    worded = [
+        n
+        for n, row in enumerate(rows)
+        if 2 * _filled_count(row) > width
+        and 4 * _number_count(row) < _filled_count(row)
+        and (n < len(rows) - 1 or not _number_count(row))
+    ]
+    if worded:
+        return max(worded, key=lambda n: min(_filled_count(rows[n]), width))
+    # pandas numbers the columns that have no names.
+    numbered = [cell.strip() for cell in rows[-1] if NUMBER_LIKE.fullmatch(cell)]
+    counting = [[str(n + first) for n in range(len(numbered))] for first in (0, 1)]
+    return len(rows) - 1 if len(numbered) > 4 and numbered in counting else None
+
+
+def _is_units(row: Row, width: int) -> bool:
+    has_value = any(re.match(r"\s*[+-]?\d(?!/)", cell) for cell in row)
+    return len(row) == width and _filled_count(row) > 0 and not has_value

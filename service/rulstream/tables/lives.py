@@ -1,0 +1,265 @@
+"""Run-to-failure tables as lives, for training: with no model to say what the columns are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from rulstream.arrays import Flags, Floats, Ints
+from rulstream.errors import InvalidInput
+from rulstream.tables import identity
+from rulstream.tables.clock import Clock, count_rows, find_clock, read_times
+from rulstream.tables.escaping import unescape
+from rulstream.tables.formats import blaming, read_table, source_name
+from rulstream.tables.hints import NO_HINTS, ROW_ORDER, Hints
+from rulstream.tables.names import CYCLE_NAMES, ENGINE_NAMES, TIME_NAMES, Header, is_index, key
+from rulstream.tables.repeats import in_order_once
+from rulstream.tables.table import Table, listed, quote
+
+NASA_NAMES = [f"setting_{n}" for n in range(1, 4)] + [f"sensor_{n}" for n in range(1, 22)]
+SHOWN_FAULTS = 5
+
+
+@dataclass
+class Lives:
+    """Lives laid end to end, each in cycle order."""
+
+    columns: list[str]
+    values: Floats
+    """[readings, columns], NaN where missing."""
+    cycles: Ints
+    lengths: Ints
+    failed: Flags
+    engine_ids: list[str]
+    files: list[str]
+    engines: Ints
+    """A number that the lives of one engine share. Equal ids in two files are two engines."""
+    id_column: str
+    cycle_column: str
+    time_step: float | None
+    time_origin: float | None
+    notices: list[str]
+
+    def find(self, name: str) -> int:
+        column = Header(self.columns).take([name])
+        if column is None:
+            found = listed([quote(one) for one in self.columns])
+            raise InvalidInput(f"there is no numeric column {quote(name)}, only {found}")
+        return column
+
+
+def read_lives(
+    paths: Sequence[Path | str],
+    hints: Hints = NO_HINTS,
+    *,
+    ignore: Sequence[str] = (),
+    failed: str | None = None,
+) -> Lives:
+    """Any fault stops the reading: a model must not be trained on part of a file unawares."""
+    parts = []
+    for path in paths:
+        table = read_table(path, hints)
+        with blaming(path):
+            parts.append(_lives_in(table, source_name(path), hints, ignore, failed))
+    return parts[0] if len(parts) == 1 else _join(parts)
+
+
+def _lives_in(
+    table: Table, file: str, hints: Hints, ignore: Sequence[str], failed: str | None
+) -> Lives:
+    _name_columns(table)
+    header = Header(table.names)
+    for name in ignore:
+        header.take_given(name, "--ignore", table)
+    id_column, cycle_column = _key_columns(table, header, hints)
+    engine_ids, engines = [Path(file).name.split(".")[0] or file], np.zeros(len(table), np.int64)
+    if id_column is not None:
+        engine_ids, engines = identity.read_engines(table, id_column, cycle_column)
+    numbers = identity.read_life_numbers(table, header)
+    _, lives = np.unique(
+        engines if numbers is None else (engines << 32) + numbers, return_inverse=True
+    )
+
+    clock, cycles = Clock(), count_rows(lives)
+    if cycle_column is not None:
+        times, dated = read_times(table, cycle_column)
+        clock = find_clock(table, cycle_column, times, dated, lives)
+        cycles = clock.cycles(table, cycle_column, times, lives)
+        table.notices += clock.describe(table.label(cycle_column))
+    outcome = identity.read_failures(table, header, failed)
+    columns = _numeric_columns(table, header)
+    values = table.values(columns)
+
+    order, conflicts = in_order_once(lives, cycles, values, table.good())
+    for later, first in conflicts[:SHOWN_FAULTS]:
+        table.faults[int(table.rows[later])] = (
+            f"rows {table.rows[first]} and {table.rows[later]} give other values for cycle "
+            f"{cycles[later]} of engine {quote(engine_ids[engines[later]])}. Name the right "
+            "columns with --id and --cycle, or number an engine's lives in a column `life`"
+        )
+    if outcome and not identity.marks_censoring(table, outcome[0]):
+        _check_failures_end_lives(table, *outcome, lives, order)
+    if table.faults:
+        details = [bad.detail for bad in table.bad_rows()[:SHOWN_FAULTS]]
+        more = max(len(table.faults), len(conflicts)) - len(details)
+        raise InvalidInput("\n".join(details + [f"and {more:,} more bad rows"] * (more > 0)))
+    if len(order) < len(table):
+        table.notices.append(f"{len(table) - len(order):,} repeated rows were read once.")
+
+    lengths = np.bincount(lives[order])
+    owners = engines[order[lengths.cumsum() - 1]]
+    ended_in_failure = np.ones(len(lengths), bool)
+    if outcome:
+        ended_in_failure = identity.failed_lives(table, *outcome, lives)
+        table.notices.append(
+            f"Column {table.label(outcome[0])} says that {ended_in_failure.sum():,} of "
+            f"{len(lengths):,} lives ended in a failure; the others are censored."
+        )
+    return Lives(
+        columns=[unescape(table.names[column]) for column in columns],
+        values=values[order],
+        cycles=cycles[order],
+        lengths=lengths,
+        failed=ended_in_failure,
+        engine_ids=[engine_ids[owner] for owner in owners.tolist()],
+        files=[file] * len(lengths),
+        engines=owners,
+        id_column="engine_id" if id_column is None else table.names[id_column],
+        cycle_column="cycle" if cycle_column is None else table.names[cycle_column],
+        time_step=clock.step,
+        time_origin=clock.origin,
+        notices=table.notices,
+    )
+
+
+def _name_columns(table: Table) -> None:
+    """Without names, a file is laid out as NASA's are."""
+    if not all(name.isdecimal() or is_index(name) for name in table.names):
+        return
+    start = int(bool(table.names) and is_index(table.names[0]))
+    end = table.width
+    while end > start and np.isnan(table.numbers(end - 1).values).all():
+        end -= 1
+    count = end - start - 2
+    if count < 1:
+        raise InvalidInput("a table needs an engine id, a cycle and at least one sensor")
+    names = NASA_NAMES if count == len(NASA_NAMES) else [f"sensor_{n + 1}" for n in range(count)]
+    table.names = [""] * start + ["engine_id", "cycle", *names] + [""] * (table.width - end)
+    table.notices.append(
+        f"There are no column names, so they were read as engine_id, cycle, {names[0]} "
+        f"to {names[-1]}."
+    )
+
+
+def _key_columns(table: Table, header: Header, hints: Hints) -> tuple[int | None, int | None]:
+    engine = header.take_given(hints.id, "--id", table) if hints.id else None
+    if hints.cycle == ROW_ORDER:
+        cycle = None
+    elif hints.cycle:
+        cycle = header.take_given(hints.cycle, "--cycle", table)
+    elif (cycle := header.take(CYCLE_NAMES + TIME_NAMES)) is None:
+        raise InvalidInput(
+            f"there is no cycle or time column among {table.labels(range(table.width))}. Name it "
+            "with --cycle, or use --cycle rows if each engine's rows are in order from its first"
+        )
+    if engine is None:
+        engine = header.take(ENGINE_NAMES)
+    if engine is None:
+        engine = _likely_id_column(table, header)
+        table.notices.append(
+            "There is no id column, so the file was read as one engine; name one with --id."
+            if engine is None
+            else f"Column {table.label(engine)} was read as the engine id; name another with --id."
+        )
+    return engine, cycle
+
+
+def _likely_id_column(table: Table, header: Header) -> int | None:
+    """The first column, if it holds a few labels or whole numbers."""
+    for column, name in enumerate(table.names):
+        if column not in header.taken and not is_index(name):
+            numbers = table.numbers(column)
+            labels = numbers.is_text or (numbers.values == np.rint(numbers.values)).mean() > 0.99
+            if labels and 3 * len(table.distinct(column)[0]) <= len(table):
+                header.taken.add(column)
+                return column
+            if not numbers.is_text:
+                break
+    return None
+
+
+def _numeric_columns(table: Table, header: Header) -> list[int]:
+    numeric: list[int] = []
+    left_out: dict[str, list[int]] = {"text": [], "empty": [], "row numbers or nameless": []}
+    for column, name in enumerate(table.names):
+        if column in header.taken:
+            continue
+        numbers = table.numbers(column)
+        if numbers.is_text:
+            left_out["text"].append(column)
+        elif np.isnan(numbers.values).all():
+            left_out["empty"] += [column] * bool(name)
+        elif is_index(name):
+            left_out["row numbers or nameless"].append(column)
+        else:
+            numeric.append(header.take([name], exact=True) or column)
+    for kind, columns in left_out.items():
+        if columns:
+            table.notices.append(f"Left out as {kind}: column {table.labels(columns)}.")
+    if not numeric:
+        raise InvalidInput("it has no column of numbers beside the id and the cycle")
+    return numeric
+
+
+def _check_failures_end_lives(
+    table: Table, column: int, marks: Flags, lives: Ints, order: Ints
+) -> None:
+    cleared = np.zeros(len(table), bool)
+    cleared[order[1:]] = (np.diff(lives[order]) == 0) & marks[order[:-1]] & ~marks[order[1:]]
+    cause = "follows a failure: number each engine's lives in a column `life`, or --ignore this one"
+    table.reject(cleared, column, cause)
+
+
+def _join(parts: list[Lives]) -> Lives:
+    first = parts[0]
+    for part in parts:
+        if part.time_step != first.time_step:
+            raise InvalidInput(
+                f"{first.files[0]} advances in steps of {first.time_step or 1:g}, "
+                f"but {part.files[0]} in steps of {part.time_step or 1:g}"
+            )
+    places = []
+    for part in parts:
+        header = Header(part.columns)
+        places.append([header.take([name]) for name in first.columns])
+    shared = [n for n in range(len(first.columns)) if all(one[n] is not None for one in places)]
+    if not shared:
+        raise InvalidInput("the files have no numeric column in common")
+    notices = list(dict.fromkeys(notice for part in parts for notice in part.notices))
+    kept = {key(first.columns[n]) for n in shared}
+    if rest := {
+        key(name): name for part in parts for name in part.columns if key(name) not in kept
+    }:
+        notices.append(f"Left out as not in every file: {listed([*map(quote, rest.values())])}.")
+    offsets = np.cumsum([0] + [part.engines.max() + 1 for part in parts])
+    return Lives(
+        columns=[first.columns[n] for n in shared],
+        values=np.concatenate(
+            [
+                part.values[:, [one[n] for n in shared]]
+                for part, one in zip(parts, places, strict=True)
+            ]
+        ),
+        cycles=np.concatenate([part.cycles for part in parts]),
+        lengths=np.concatenate([part.lengths for part in parts]),
+        failed=np.concatenate([part.failed for part in parts]),
+        engine_ids=[engine_id for part in parts for engine_id in part.engine_ids],
+        files=[file for part in parts for file in part.files],
+        engines=np.concatenate([part.engines + offsets[n] for n, part in enumerate(parts)]),
+        id_column=first.id_column,
+        cycle_column=first.cycle_column,
+        time_step=first.time_step,
+        time_origin=first.time_origin,
+        notices=notices,
+    )

@@ -1,0 +1,173 @@
+"""Which of a file's columns is which of a model's: by name, or by position if the values fit."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from rulstream.arrays import Flags, Floats
+from rulstream.bundle import Manifest
+from rulstream.errors import InvalidInput
+from rulstream.screening import Conditions
+from rulstream.tables.escaping import escape
+from rulstream.tables.hints import ROW_ORDER, Hints
+from rulstream.tables.names import (
+    CYCLE_NAMES,
+    ENGINE_NAMES,
+    TIME_NAMES,
+    Header,
+    is_index,
+    plain,
+)
+from rulstream.tables.table import Table, listed, quote
+
+SAMPLE_ROWS = 400
+_COUNTS_DOWN = re.compile(r"rul|remain|left|ttf|tofail")
+
+
+@dataclass(frozen=True)
+class Matched:
+    engine: int
+    cycle: int | None
+    """None if the rows are to be counted."""
+    values: list[int | None]
+    """The column of each setting and sensor; None for a sensor that the file lacks."""
+
+
+def match_columns(table: Table, header: Header, manifest: Manifest, hints: Hints) -> Matched:
+    engine = header.take_given(hints.id, "--id", table) if hints.id else None
+    counted = hints.cycle == ROW_ORDER
+    cycle = None
+    if hints.cycle and not counted:
+        cycle = header.take_given(hints.cycle, "--cycle", table)
+    values = _by_name(table, header, manifest, hints)
+    if engine is None:
+        engine = header.take([manifest.engine.name, *ENGINE_NAMES, *manifest.engine.aliases])
+    if cycle is None and not counted:
+        usual = [*CYCLE_NAMES, *manifest.cycle.aliases]
+        # Under another name, a time may well be in another unit than the model's.
+        cycle = header.take(
+            [manifest.cycle.name, *usual, *(() if manifest.time_step else TIME_NAMES)]
+        )
+    if None in values:
+        values = _by_position(table, header, manifest, values, fixed=bool(hints.columns))
+
+    # An id and a cycle with unknown names stand before the values, in that order.
+    first_value = min(column for column in values if column is not None)
+    before = [column for column in _unclaimed(table, header) if column < first_value]
+    wanted = ["engine id"] * (engine is None) + ["cycle"] * (cycle is None and not counted)
+    if len(before) == len(wanted) > 0:
+        guessed = dict(zip(wanted, before, strict=True))
+        engine = guessed.get("engine id", engine)
+        if "cycle" in guessed and not manifest.time_step and _may_be_cycle(table, guessed["cycle"]):
+            cycle = guessed["cycle"]
+        header.taken.update(before)
+        read_as = [
+            f"column {table.label(column)} as the {role}" for role, column in guessed.items()
+        ]
+        table.notices.append(f"Read {' and '.join(read_as)}, by position.")
+    found = table.labels(range(table.width))
+    if engine is None:
+        raise InvalidInput(f"there is no engine id among columns {found}. Name it with --id")
+    if cycle is None and not counted:
+        raise InvalidInput(
+            f"there is no cycle column ({quote(manifest.cycle.name)}) among {found}. Name it with "
+            "--cycle, or use --cycle rows if each engine's rows are in order from its first cycle"
+        )
+    return Matched(engine, cycle, values)
+
+
+def _by_name(table: Table, header: Header, manifest: Manifest, hints: Hints) -> list[int | None]:
+    wanted = manifest.settings + manifest.sensors
+    values: list[int | None] = [None] * len(wanted)
+    for name, given in hints.columns.items():
+        known = [n for n, one in enumerate(wanted) if Header([one.name, *one.aliases]).has(name)]
+        if not known:
+            names = listed(manifest.column_names)
+            raise InvalidInput(f"--column: the model has no {quote(name)}, only {names}")
+        values[known[0]] = header.take_given(given, "--column", table)
+    # Exact names first: two of the model's may differ only in case or punctuation.
+    for exact in (True, False):
+        for place, one in enumerate(wanted):
+            if values[place] is None:
+                values[place] = header.take([one.name, escape(one.name), *one.aliases], exact=exact)
+    return values
+
+
+def _unclaimed(table: Table, header: Header) -> list[int]:
+    indexed = bool(table.names) and is_index(table.names[0])
+    return [column for column in range(indexed, table.width) if column not in header.taken]
+
+
+def _may_be_cycle(table: Table, column: int) -> bool:
+    if not table.names or table.names[column].isdecimal():
+        return True
+    rising = np.diff(table.numbers(column).values) > 0
+    named_as_answer = _COUNTS_DOWN.search(plain(table.names[column]))
+    return not named_as_answer and 2 * int(rising.sum()) >= len(rising)
+
+
+def _by_position(
+    table: Table, header: Header, manifest: Manifest, named: list[int | None], fixed: bool
+) -> list[int | None]:
+    """A run of columns whose values fit the model, or else the named ones if they are enough."""
+    conditions = Conditions(manifest.conditions, manifest.setting_scales)
+    sample = table.sample(SAMPLE_ROWS)
+    claimed = {column for column in named if column is not None}
+    numbers = {one: sample.numbers(one) for one in sorted({*_unclaimed(table, header), *claimed})}
+    free = [column for column in numbers if not numbers[column].is_text]
+
+    def misfits(columns: list[int | None]) -> Flags:
+        return _misfits(conditions, sample.values(columns))
+
+    # Names are believed unless the values under several of them belong elsewhere.
+    settings, names = len(manifest.settings), manifest.column_names
+    believed = fixed or misfits(named).sum() <= 1
+    runs: list[list[int | None]] = [
+        list(free[start : start + len(named)]) for start in range(len(free) - len(named) + 1)
+    ]
+    if None not in named[:settings] and believed:
+        runs = [run for run in runs if all(one in (None, run[n]) for n, one in enumerate(named))]
+    # One sensor may be dead, but two columns that changed places must not pass.
+    fitting = [run for run in runs if _fits(sample.values(run), misfits(run), settings)]
+    if not table.names:
+        fitting = [run for run in fitting if run[0] == 2] or fitting
+    if len(fitting) == 1:
+        run = [column for column in fitting[0] if column is not None]
+        header.taken = header.taken - claimed | set(run)
+        table.notices.append(
+            f"Read columns {table.label(run[0])} to {table.label(run[-1])} as {names[0]} to "
+            f"{names[-1]}, by position: their values fit the model's ranges."
+        )
+        return fitting[0]
+
+    lacking = [name for name, column in zip(names, named, strict=True) if column is None]
+    if None not in named[:settings] and 3 * len(lacking) <= len(manifest.sensors):
+        table.notices.append(
+            f"There is no column for {listed(lacking)}: read as missing. If it has another name, "
+            "give that with --column."
+        )
+        return named
+    cause = f"it has {len(free)} columns of numbers for the model's {len(named)}"
+    if fitting:
+        cause = "several runs of columns would fit"
+    elif runs:
+        wrong = min((misfits(run) for run in runs), key=np.count_nonzero)
+        unfit = listed([names[place] for place in np.flatnonzero(wrong)]) or "them"
+        cause = f"the values do not fit the model's ranges for {unfit}"
+    raise InvalidInput(
+        f"there is no column named {listed(lacking)}, and position does not tell: {cause}. "
+        f"Check the units and the order, or map columns with --column {lacking[0]}=COLUMN"
+    )
+
+
+def _misfits(conditions: Conditions, values: Floats) -> Flags:
+    """For each column, whether most of the values that it has are implausible."""
+    misfits: Flags = 2 * conditions.usable(values).sum(axis=0) < np.isfinite(values).sum(axis=0)
+    return misfits
+
+
+def _fits(values: Floats, misfits: Flags, settings: int) -> bool:
+    unusable = misfits | np.isnan(values).all(axis=0)
+    enough = 3 * unusable.sum() <= len(unusable) - settings
+    return bool(enough and not unusable[:settings].any() and misfits.sum() <= (len(misfits) > 9))

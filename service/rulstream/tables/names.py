@@ -1,0 +1,91 @@
+"""Column names as people spell them."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+
+from rulstream.errors import InvalidInput
+from rulstream.tables.table import Table, listed, quote
+
+_THINGS = ("engine", "unit", "asset", "machine", "equipment", "device", "serial")
+_NUMBERS = ("id", "", "number", "no", "nr", "num", "name")
+# In order of preference: beside any of the others, `id` usually numbers the rows.
+ENGINE_NAMES = (*(thing + number for thing in _THINGS for number in _NUMBERS), "esn", "id")
+CYCLE_NAMES = (
+    *("cycle", "cycles", "timeincycles", "timecycles", "timecycle", "cycletime"),
+    *("cyclenumber", "cycleno", "cyclenr", "cyclenum", "cycleid", "cyclecount", "flightcycle"),
+)
+TIME_NAMES = (
+    *("time", "t", "timestep", "step", "age", "elapsed", "elapsedtime", "runtime", "times"),
+    *("operatinghours", "hours", "hour", "timeh", "seconds", "minutes", "days", "day"),
+    *("timestamp", "datetime", "date"),
+)
+LIFE_NAMES = ("life", "lifeno", "lifenumber", "lifeid")
+
+_INDEX = re.compile(r"(unnamed\d+|index|level0)?")
+_SENSOR = re.compile(r"(?:s|sm|sr|sen|sens|sensors?(?:meas(?:ure(?:ment)?)?|value|no)?)(\d+)")
+_SETTING = re.compile(
+    r"(?:os|op|(?:op|oper|operation|operational|operating)?(?:set|settings?|cond|condition))(\d+)"
+)
+
+
+def plain(name: str) -> str:
+    """Without case, punctuation or leading zeros."""
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    return re.sub(r"[\W_]", "", re.sub(r"(?<!\d)0+(?=\d)", "", folded))
+
+
+def key(name: str) -> str:
+    """Also without a unit in brackets, and with one spelling of numbered sensors and settings."""
+    bare = plain(re.sub(r"(?<=\S)\s*(\([^()\d]*\)|\[[^\[\]\d]*\])\s*$", "", name))
+    if found := _SENSOR.fullmatch(bare):
+        return f"sensor{found[1]}"
+    if found := _SETTING.fullmatch(bare):
+        return f"setting{found[1]}"
+    return bare
+
+
+def is_index(name: str) -> bool:
+    """Whether this is how pandas or R heads its row numbers."""
+    return bool(_INDEX.fullmatch(plain(name)))
+
+
+class Header:
+    """Finds columns by name. Each is found once, so no column serves two purposes."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = names
+        self.taken: set[int] = set()
+        self._spellings: dict[Callable[[str], str], dict[str, list[int]]] = {}
+        for spell in (str, plain, key):
+            places = self._spellings[spell] = {}
+            for column, name in enumerate(names):
+                places.setdefault(spell(name), []).append(column)
+
+    def take(self, wanted: Iterable[str], *, exact: bool = False) -> int | None:
+        """The column under the first of the `wanted` names that any has."""
+        for name in wanted:
+            for spell in (str,) if exact else (str, plain, key):
+                found = self._spellings[spell].get(spell(name) or "\0", [])
+                free = [column for column in found if column not in self.taken]
+                if len(free) > 1:
+                    places = " and ".join(str(column + 1) for column in free[:2])
+                    raise InvalidInput(f"columns {places} are both called {quote(name)}")
+                if free:
+                    self.taken.add(free[0])
+                    return free[0]
+        return None
+
+    def take_given(self, name: str, option: str, table: Table) -> int:
+        """The column that a user named, or numbered from 1."""
+        column = self.take([name])
+        if column is None and name.isdecimal() and 0 < int(name) <= table.width:
+            column = int(name) - 1
+            self.taken.add(column)
+        if column is None:
+            found = listed([quote(one) for one in self.names]) or "no header: use its number"
+            raise InvalidInput(f"{option}: there is no column {quote(name)}; the file has {found}")
+        return column
+
+    def has(self, name: str) -> bool:
+        return key(name) in self._spellings[key]
