@@ -1,0 +1,1 @@
+"""How good a bundle is on lives whose remaining life is known."""
