@@ -4,7 +4,7 @@ import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Final, Self
 
 from pydantic import BaseModel, Field, FiniteFloat, ValidationError, model_validator
 
@@ -14,7 +14,7 @@ from rulstream.wear import Wear
 FORMAT = 1
 MANIFEST_FILE = "manifest.json"
 FUSED_GRAPH = "model.onnx"
-STATUSES = ("healthy", "warning", "critical")
+STATUSES: Final = ("healthy", "warning", "critical")
 
 # The graph's `prediction` holds these four, then one value for each of `quantile_levels`.
 RUL, LOWER, UPPER, NOVELTY, FIRST_QUANTILE = range(5)

@@ -12,15 +12,19 @@ from rulstream.errors import InvalidInput
 MAX_CYCLE = 2_000_000_000
 MAX_VALUE = 1e30  # well inside float32
 MAX_ID_LENGTH = 128
-_ENGINE_ID = re.compile(rf"(?!\.+\Z)[^/\x00-\x1f\x7f-\x9f\ud800-\udfff]{{1,{MAX_ID_LENGTH}}}")
+# U+FFFD stands in for bytes that were not UTF-8, so two different ids could share it.
+_BARRED = r"/\x00-\x1f\x7f-\x9f\ufffd"
+ENGINE_ID_PATTERN = rf"^\.*[^.{_BARRED}][^{_BARRED}]*$"
+ENGINE_ID_RULE = (
+    f"use 1 to {MAX_ID_LENGTH} characters of UTF-8, with no slash or control character, "
+    "and not just dots"
+)
+_ENGINE_ID = re.compile(ENGINE_ID_PATTERN)
 
 
 def check_engine_id(engine_id: str) -> str:
-    if not _ENGINE_ID.fullmatch(engine_id):
-        raise InvalidInput(
-            f"engine_id: use 1 to {MAX_ID_LENGTH} characters, with no slash or control "
-            "character, and not just dots"
-        )
+    if len(engine_id) > MAX_ID_LENGTH or not _ENGINE_ID.fullmatch(engine_id):
+        raise InvalidInput(f"engine_id: {ENGINE_ID_RULE}")
     return engine_id
 
 

@@ -1,7 +1,9 @@
 """CSV that is safe to open in a spreadsheet."""
 
+import itertools
+import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,8 @@ import orjson
 from numpy.typing import NDArray
 
 from rulstream.arrays import Ints
-from rulstream.bundle import STATUSES
+from rulstream.bundle import STATUSES, Manifest
+from rulstream.readings import Readings
 from rulstream.tables.escaping import escape
 
 Cells = Sequence[str] | NDArray[Any]
@@ -29,20 +32,39 @@ def prediction_columns(
     }
 
 
+def reading_columns(manifest: Manifest, readings: Readings) -> dict[str, Cells]:
+    """Readings as the model's training files had them, with a time where they had one."""
+    name, step, origin = manifest.cycle.name, manifest.time_step, manifest.time_origin
+    times: NDArray[Any] = readings.cycles
+    if origin is None:
+        name = "cycle"
+    elif step:
+        times = np.round(times * step + origin, 9 - math.floor(math.log10(step)))
+    else:
+        times = times + int(origin)
+    values = dict(zip(manifest.column_names, readings.values.T, strict=True))
+    return {"engine_id": readings.engine_ids, name: times, **values}
+
+
 def csv_bytes(columns: Mapping[str, Cells], header: bool = True) -> bytes:
     """UTF-8. An array holds numbers, with NaN for an empty cell; any other column holds text."""
     lines = [b",".join(map(_text_cell, columns))] if header else []
-    lines += map(b",".join, zip(*map(_cells, columns.values()), strict=True))
+    lines += map(b",".join, zip(*_pieces(list(columns.values())), strict=True))
     return b"\n".join([*lines, b""])
 
 
-def _cells(column: Cells) -> list[bytes]:
-    if not isinstance(column, np.ndarray):
-        written = {text: _text_cell(text) for text in set(column)}
-        return list(map(written.__getitem__, column))
-    # orjson writes each number's shortest exact form, many times faster than `repr`.
-    numbers = orjson.dumps(np.ascontiguousarray(column), option=orjson.OPT_SERIALIZE_NUMPY)
-    return numbers[1:-1].replace(b"null", b"").split(b",") if len(column) else []
+def _pieces(columns: list[Cells]) -> Iterator[list[bytes]]:
+    """For each text column, and each run of numeric ones of one type, its part of every line."""
+    for kind, run in itertools.groupby(columns, lambda one: str(getattr(one, "dtype", "text"))):
+        if kind == "text":
+            for column in run:
+                written = {text: _text_cell(text) for text in set(column)}
+                yield list(map(written.__getitem__, column))
+        else:
+            # orjson writes each number's shortest exact form, many times faster than `repr`.
+            block = np.ascontiguousarray(np.column_stack(list(run)))
+            numbers = orjson.dumps(block, option=orjson.OPT_SERIALIZE_NUMPY)
+            yield numbers[2:-2].replace(b"null", b"").split(b"],[") if len(block) else []
 
 
 def _text_cell(text: str) -> bytes:

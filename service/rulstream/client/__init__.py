@@ -1,0 +1,126 @@
+"""Clients of a rulstream service, one blocking and one for asyncio, with the same methods."""
+
+import asyncio
+import functools
+import time
+from collections.abc import Callable, Coroutine
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+import httpx
+
+from rulstream.client import calls
+from rulstream.client.calls import Reading
+from rulstream.client.exchange import Answer, Exchange, Plan
+
+__all__ = ["AsyncClient", "Client", "Reading"]
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _blocking(
+    call: Callable[Concatenate[Exchange, P], Plan[T]],
+) -> Callable[Concatenate["Client", P], T]:
+    @functools.wraps(call)
+    def method(client: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        plan = call(client, *args, **kwargs)
+        answer: Answer = None
+        while True:
+            try:
+                step = plan.send(answer)
+            except StopIteration as end:
+                result: T = end.value
+                return result
+            if not isinstance(step, httpx.Request):
+                time.sleep(step)
+                continue
+            try:
+                answer = client._http.send(step)
+            except httpx.RequestError as error:
+                answer = error
+
+    return method
+
+
+def _awaitable(
+    call: Callable[Concatenate[Exchange, P], Plan[T]],
+) -> Callable[Concatenate["AsyncClient", P], Coroutine[Any, Any, T]]:
+    @functools.wraps(call)
+    async def method(client: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        plan = call(client, *args, **kwargs)
+        answer: Answer = None
+        while True:
+            try:
+                step = plan.send(answer)
+            except StopIteration as end:
+                result: T = end.value
+                return result
+            if not isinstance(step, httpx.Request):
+                await asyncio.sleep(step)
+                continue
+            try:
+                answer = await client._http.send(step)
+            except httpx.RequestError as error:
+                answer = error
+
+    return method
+
+
+class Client(Exchange):
+    """Calls a rulstream service. Failures raise `rulstream.errors` with the service's reason."""
+
+    def _connect(self) -> None:
+        self._http = httpx.Client(trust_env=self._uses_proxies)
+
+    def close(self) -> None:
+        self._http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    send = _blocking(calls.send)
+    send_many = _blocking(calls.send_many)
+    send_csv = _blocking(calls.send_csv)
+    rul = _blocking(calls.rul)
+    engines = _blocking(calls.engines)
+    engine_ids = _blocking(calls.engine_ids)
+    history = _blocking(calls.history)
+    explanation = _blocking(calls.explanation)
+    overhaul = _blocking(calls.overhaul)
+    delete = _blocking(calls.delete)
+    fleet = _blocking(calls.fleet)
+    model = _blocking(calls.model)
+    manifest = _blocking(calls.manifest)
+
+
+class AsyncClient(Exchange):
+    """`Client`, for asyncio."""
+
+    def _connect(self) -> None:
+        self._http = httpx.AsyncClient(trust_env=self._uses_proxies)
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    send = _awaitable(calls.send)
+    send_many = _awaitable(calls.send_many)
+    send_csv = _awaitable(calls.send_csv)
+    rul = _awaitable(calls.rul)
+    engines = _awaitable(calls.engines)
+    engine_ids = _awaitable(calls.engine_ids)
+    history = _awaitable(calls.history)
+    explanation = _awaitable(calls.explanation)
+    overhaul = _awaitable(calls.overhaul)
+    delete = _awaitable(calls.delete)
+    fleet = _awaitable(calls.fleet)
+    model = _awaitable(calls.model)
+    manifest = _awaitable(calls.manifest)

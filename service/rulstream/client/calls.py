@@ -1,0 +1,201 @@
+"""The service's routes, each written once as a plan that either client carries out."""
+
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypedDict, cast
+from urllib.parse import quote
+
+import orjson
+from pydantic import ValidationError
+
+from rulstream.bundle import Manifest
+from rulstream.client.exchange import Exchange, Plan
+from rulstream.errors import InvalidInput, NotFound, RulstreamError, TooLarge
+from rulstream.readings import check_engine_id
+from rulstream.schemas import (
+    BulkReply,
+    ClosedLife,
+    EngineIds,
+    EnginePage,
+    FleetSummary,
+    History,
+    Prediction,
+    Status,
+)
+
+BATCH_ROWS = 5_000
+BATCH_BYTES = 8 * 2**20
+PAGE = 1_000
+
+Values = Sequence[float | None] | Mapping[str, float | None]
+"""A list or array in the model's order, or a mapping by name. None or NaN: a missing sensor."""
+
+
+class Reading(TypedDict):
+    engine_id: str
+    cycle: int
+    settings: Values
+    sensors: Values
+
+
+def send(
+    service: Exchange,
+    engine_id: str,
+    cycle: int,
+    *,
+    sensors: Values,
+    settings: Values = (),
+    replace: bool = False,
+) -> Plan[Prediction]:
+    """Store one reading, and return the engine's current prediction."""
+    body = _json({"cycle": cycle, "settings": settings, "sensors": sensors})
+    path = _engine(engine_id, "/readings")
+    return cast(Prediction, (yield from service.request("POST", path, _replacing(replace), body)))
+
+
+def send_many(
+    service: Exchange,
+    readings: Iterable[Reading],
+    *,
+    replace: bool = False,
+    batch_size: int = BATCH_ROWS,
+) -> Plan[BulkReply]:
+    """Store any number of readings, in batches. Each of `rejected` has its index in `readings`."""
+    if batch_size < 1:
+        raise InvalidInput("batch_size: use 1 or more")
+    total = BulkReply(accepted=0, duplicates=0, rejected=[], predictions=[], notices=[])
+    latest: dict[str, Prediction] = {}
+    source, waiting, sent = iter(readings), list[Reading](), 0
+    while waiting := waiting + list(itertools.islice(source, max(0, batch_size - len(waiting)))):
+        batch = waiting[:batch_size]
+        body = _json({"readings": batch})
+        try:
+            if len(body) > BATCH_BYTES and len(batch) > 1:
+                raise TooLarge
+            reply = yield from service.request("POST", "/v1/readings", _replacing(replace), body)
+        except TooLarge:  # a proxy's limit may be far below the service's
+            if len(batch) == 1:
+                raise
+            batch_size = len(batch) // 2
+            continue
+        total["accepted"] += reply["accepted"]
+        total["duplicates"] += reply["duplicates"]
+        total["rejected"] += [one | {"index": sent + one["index"]} for one in reply["rejected"]]
+        latest |= {one["engine_id"]: one for one in reply["predictions"]}
+        waiting, sent = waiting[len(batch) :], sent + len(batch)
+    total["predictions"] = list(latest.values())
+    return total
+
+
+def send_csv(service: Exchange, table: bytes, *, replace: bool = False) -> Plan[BulkReply]:
+    """Store the rows of one CSV table, in one request."""
+    plan = service.request("POST", "/v1/readings", _replacing(replace), table, "text/csv")
+    return cast(BulkReply, (yield from plan))
+
+
+def rul(service: Exchange, engine_id: str, *, horizon: int | None = None) -> Plan[Prediction]:
+    """The current prediction; with a `horizon`, also the chance of failure within it."""
+    plan = service.request("GET", _engine(engine_id, "/rul"), {"horizon": horizon})
+    return cast(Prediction, (yield from plan))
+
+
+def engines(
+    service: Exchange,
+    *,
+    status: Status | None = None,
+    search: str | None = None,
+    limit: int | None = None,
+) -> Plan[list[Prediction]]:
+    """Engines by rising RUL: all that match, or the first `limit`."""
+    found: dict[str, Prediction] = {}
+    cursor = None
+    while limit is None or len(found) < limit:
+        size = PAGE if limit is None else min(PAGE, limit - len(found))
+        query = {"status": status, "search": search, "limit": size, "cursor": cursor}
+        page: EnginePage = yield from service.request("GET", "/v1/engines", query)
+        found |= {one["engine_id"]: one for one in page["engines"]}
+        if not (cursor := page["next"]):
+            break
+    return sorted(found.values(), key=lambda one: one["rul"])
+
+
+def engine_ids(service: Exchange) -> Plan[list[str]]:
+    """Every engine's id, sorted; also of those between two lives."""
+    found: set[str] = set()
+    cursor = None
+    while True:
+        page: EngineIds = yield from service.request("GET", "/v1/engine-ids", {"cursor": cursor})
+        found.update(page["engine_ids"])
+        if not (cursor := page["next"]):
+            return sorted(found)
+
+
+def history(service: Exchange, engine_id: str, *, life: int | None = None) -> Plan[History]:
+    """The stored readings and predictions of one life; the open one by default."""
+    plan = service.request("GET", _engine(engine_id, "/history"), {"life": life})
+    return cast(History, (yield from plan))
+
+
+def explanation(service: Exchange, engine_id: str) -> Plan[dict[str, Any]]:
+    """Which sensors have moved from healthy, and what each costs in cycles."""
+    plan = service.request("GET", _engine(engine_id, "/explanation"))
+    return cast(dict[str, Any], (yield from plan))
+
+
+def overhaul(
+    service: Exchange, engine_id: str, *, failed: bool, cycle: int | None = None
+) -> Plan[ClosedLife]:
+    """Close the life whose last reading is `cycle`; by default the open one."""
+    if cycle is None:
+        # Unless it names the life, a late retry could close the next one.
+        try:
+            cycle = (yield from rul(service, engine_id))["cycle"]
+        except NotFound:
+            closed = (yield from history(service, engine_id))["life"] - 1
+            cycle = (yield from history(service, engine_id, life=closed))["readings"][-1]["cycle"]
+    body = _json({"failed": failed, "cycle": cycle})
+    plan = service.request("POST", _engine(engine_id, "/overhaul"), body=body)
+    return cast(ClosedLife, (yield from plan))
+
+
+def delete(service: Exchange, engine_id: str) -> Plan[None]:
+    """Forget an engine and all its lives."""
+    yield from service.request("DELETE", _engine(engine_id))
+
+
+def fleet(service: Exchange) -> Plan[FleetSummary]:
+    """Counts by status, and the forecast of shop visits."""
+    return cast(FleetSummary, (yield from service.request("GET", "/v1/fleet")))
+
+
+def model(service: Exchange) -> Plan[dict[str, Any]]:
+    """The served bundle's manifest, and the `device` in use."""
+    return cast(dict[str, Any], (yield from service.request("GET", "/v1/model")))
+
+
+def manifest(service: Exchange) -> Plan[Manifest]:
+    """The served bundle's manifest, checked: its columns, cap and ranges."""
+    try:
+        return Manifest.model_validate((yield from model(service)))
+    except ValidationError as error:
+        raise RulstreamError("the service's model is of another version of rulstream") from error
+
+
+def _engine(engine_id: str, rest: str = "") -> str:
+    return f"/v1/engines/{quote(check_engine_id(str(engine_id)), safe='')}{rest}"
+
+
+def _replacing(replace: bool) -> dict[str, bool]:
+    return {"replace": True} if replace else {}
+
+
+def _json(body: object) -> bytes:
+    try:
+        return orjson.dumps(body, _plain, orjson.OPT_SERIALIZE_NUMPY)
+    except orjson.JSONEncodeError as error:
+        raise InvalidInput(f"a reading can't be sent as JSON: {error}") from error
+
+
+def _plain(value: Any) -> Any:
+    """What orjson leaves to us: a strided array, a pandas row, a mapping that is no dict."""
+    return dict(value) if hasattr(value, "keys") else value.tolist()

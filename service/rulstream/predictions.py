@@ -1,0 +1,88 @@
+"""Heads, as the predictions that users see."""
+
+import functools
+import time
+from collections.abc import Sequence
+
+import numpy as np
+
+from rulstream.bundle import NOVELTY, STATUSES
+from rulstream.engines import Engines
+from rulstream.model import Model
+from rulstream.outlook import estimates, statuses
+from rulstream.records import Records
+from rulstream.schemas import Prediction
+
+# After an overhaul, a jump this long is more likely the old life's reading than the new one's.
+SUSPECT_GAP = 30
+
+
+@functools.lru_cache(4096)
+def timestamp(seconds: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+
+
+def describe(engines: Engines, engine_ids: Sequence[str], heads: Records) -> list[Prediction]:
+    manifest, last = engines.model.manifest, heads["last"]
+    rounded = estimates(last["estimate"])
+    cap, model = manifest.cap, manifest.id
+    predictions: list[Prediction] = [
+        {
+            "engine_id": engine_id,
+            "cycle": cycle,
+            "rul": rul,
+            "lower": lower,
+            "upper": upper,
+            "capped": upper >= cap,
+            "status": STATUSES[status],
+            "readings": readings,
+            "warnings": [],
+            "model": model,
+            "updated_at": timestamp(updated_at),
+        }
+        for engine_id, cycle, (rul, lower, upper), status, readings, updated_at in zip(
+            engine_ids,
+            last["cycle"].tolist(),
+            rounded.tolist(),
+            statuses(rounded[:, 1], engines.warning_at, engines.critical_at).tolist(),
+            heads["readings"].tolist(),
+            heads["updated_at"].astype(np.int64).tolist(),
+            strict=True,
+        )
+    ]
+    _warn(engines.model, heads, predictions)
+    return predictions
+
+
+def _warn(model: Model, heads: Records, predictions: list[Prediction]) -> None:
+    manifest = model.manifest
+    others = zip(
+        predictions,
+        heads["ignored"].tolist(),
+        heads["outputs"][:, NOVELTY].tolist(),
+        heads["life"].tolist(),
+        heads["gap"].tolist(),
+        strict=True,
+    )
+    max_age, usable = manifest.max_age, None
+    for n, (prediction, ignored, novelty, life, gap) in enumerate(others):
+        warnings, cycle = prediction["warnings"], prediction["cycle"]
+        if not prediction["readings"]:
+            warnings.append("this is the last prediction of a life that an overhaul has closed")
+            continue
+        if ignored:
+            values = heads["last"]["values"]
+            usable = model.conditions.usable(values) if usable is None else usable
+            for column in np.flatnonzero(~usable[n]).tolist():
+                missing = np.isnan(values[n, column])
+                cause = "is missing" if missing else "is far outside the trained range"
+                warnings.append(f"{manifest.column_names[column]} {cause}, and was ignored")
+        if cycle > max_age:
+            warnings.append(f"cycle {cycle} is far beyond any trained life: the age is unknown")
+        if novelty > 1:
+            warnings.append("this engine behaves like nothing in training: check its sensors")
+        if life > 1 and gap > SUSPECT_GAP:
+            warnings.append(
+                f"cycle {cycle} follows a gap of {gap} in a life that began with an overhaul: "
+                "check that the cycle count restarted at 1"
+            )

@@ -1,0 +1,102 @@
+"""The replies of the HTTP API, shared by the service and the client."""
+
+from typing import Literal, NotRequired
+
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
+
+Status = Literal["healthy", "warning", "critical"]
+
+
+class Prediction(TypedDict):
+    """An engine's RUL after its latest cycle, with a calibrated 90% interval."""
+
+    engine_id: str
+    cycle: int
+    rul: float
+    lower: float
+    upper: float
+    capped: bool
+    status: Status
+    readings: int
+    warnings: list[str]
+    model: str
+    updated_at: str
+    failure_probability: NotRequired[float]
+
+
+class Rejection(TypedDict):
+    index: int
+    status: int
+    detail: str
+
+
+class BulkReply(TypedDict):
+    accepted: int
+    duplicates: int
+    rejected: list[Rejection]
+    predictions: list[Prediction]
+    notices: list[str]
+
+
+class EnginePage(TypedDict):
+    engines: list[Prediction]
+    next: str | None
+
+
+class EngineIds(TypedDict):
+    engine_ids: list[str]
+    next: str | None
+
+
+class PastReading(TypedDict):
+    """A stored reading, the prediction at it, and each sensor's drift from healthy in spreads."""
+
+    cycle: int
+    settings: list[float]
+    sensors: list[float | None]
+    rul: float
+    lower: float
+    upper: float
+    drift: list[float | None]
+
+
+class History(TypedDict):
+    """One life's window. `failed` is null while the life is open."""
+
+    engine_id: str
+    life: int
+    failed: bool | None
+    readings: list[PastReading]
+
+
+class ClosedLife(TypedDict):
+    engine_id: str
+    life: int
+    cycle: int
+    failed: bool
+
+
+class Forecast(TypedDict):
+    horizon: int
+    expected_failures: float
+
+
+class FleetSummary(TypedDict):
+    engines: int
+    counts: dict[Status, int]
+    silent: int
+    silent_after_seconds: float
+    warning_at: float
+    critical_at: float
+    forecast: list[Forecast]
+    simulated: bool
+    now: str
+
+
+class Problem(TypedDict):
+    """RFC 9457 problem details."""
+
+    type: str
+    title: str
+    status: int
+    detail: str

@@ -1,0 +1,98 @@
+"""One worker's parts, wired together, and their start and stop."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
+from functools import partial
+
+from rulstream import metrics
+from rulstream.batcher import Batcher
+from rulstream.engines import Engines
+from rulstream.errors import CannotStart, RulstreamError, Unavailable
+from rulstream.fleet import Fleet
+from rulstream.model import Model
+from rulstream.rescoring import Rescorer
+from rulstream.schemas import Prediction
+from rulstream.settings import Settings
+from rulstream.stores import open_store
+from rulstream.stores.contract import Store
+from rulstream.submissions import Submission, as_readings
+from rulstream.survey import Surveyor
+
+logger = logging.getLogger(__name__)
+
+UPKEEP_SECONDS = 5
+
+
+class Service:
+    def __init__(self, settings: Settings, model: Model, store: Store) -> None:
+        manifest = model.manifest
+        warning_at = manifest.warning_at if settings.warning_at is None else settings.warning_at
+        critical_at = manifest.critical_at if settings.critical_at is None else settings.critical_at
+        if not critical_at <= warning_at < manifest.cap:
+            raise CannotStart(
+                f"--critical-at ({critical_at:g}) must not be above --warning-at ({warning_at:g}), "
+                f"which must be below the model's cap ({manifest.cap})"
+            )
+        self.settings = settings
+        self.fleet = Fleet(Engines(store, model, warning_at, critical_at))
+        self.surveyor = Surveyor(self.fleet.engines, settings.silent_after)
+        self.posts = Batcher("post", partial(self._ingest, replace=False), settings.queue)
+        self.corrections = Batcher("replace", partial(self._ingest, replace=True), settings.queue)
+        self.gets = Batcher("get", self.fleet.predictions, settings.queue)
+
+    async def _ingest(
+        self, submissions: list[Submission], replace: bool
+    ) -> Sequence[Prediction | RulstreamError]:
+        readings = as_readings(submissions)
+        outcome = await self.fleet.ingest(readings, replace=replace)
+        return [
+            outcome.rejected.get(row) or outcome.predictions[engine_id]
+            for row, engine_id in enumerate(readings.engine_ids)
+        ]
+
+
+@asynccontextmanager
+async def opened(settings: Settings, model: Model) -> AsyncIterator[Service]:
+    """A service on a store that has been checked, with nothing running yet."""
+    store = await open_store(settings.redis, settings.data_dir, settings.wait_replicas)
+    try:
+        service = Service(settings, model, store)
+        await service.fleet.check_store()
+        yield service
+    finally:
+        await store.close()
+
+
+@asynccontextmanager
+async def upkeep(service: Service) -> AsyncIterator[None]:
+    metrics.forget_dead_workers()
+    chores = [
+        Rescorer(service.fleet.engines).sweep_when_due,
+        service.surveyor.refresh_when_due,
+        service.fleet.mark_store,
+    ]
+    if service.settings.demo:
+        from rulstream.demo import run_demo
+
+        chores.append(partial(run_demo, service.fleet))
+    tasks = [asyncio.create_task(_repeat(chore)) for chore in chores]
+    try:
+        yield
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+        await service.surveyor.stop()
+
+
+async def _repeat(chore: Callable[[], Awaitable[object]]) -> None:
+    while True:
+        try:
+            await chore()
+        except Unavailable as error:
+            logger.warning("Background work is waiting: %s", error)
+        except Exception:
+            logger.exception("Background work failed")
+        await asyncio.sleep(UPKEEP_SECONDS)

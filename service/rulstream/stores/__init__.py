@@ -1,0 +1,16 @@
+"""Where engines are kept. A store moves bytes; every rule about readings lives above it."""
+
+from pathlib import Path
+
+from rulstream.stores.contract import Store
+
+
+async def open_store(redis_url: str | None, data_dir: Path, wait_replicas: int = 0) -> Store:
+    if redis_url:
+        from rulstream.stores.redis import RedisStore
+        from rulstream.stores.redis_link import connect
+
+        return RedisStore(await connect(redis_url, wait_replicas))
+    from rulstream.stores.sqlite import SqliteStore
+
+    return await SqliteStore.open(data_dir)
