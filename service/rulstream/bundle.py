@@ -51,7 +51,11 @@ class Manifest(BaseModel):
     engine: Column
     cycle: Column
     time_step: float | None = None
-    """Set where files carry a time in place of a cycle: cycle = round(time / time_step)."""
+    time_origin: float | None = 0.0
+    """Where files carry a time in place of a cycle: cycle = round((time - origin) / step).
+
+    With no origin the time is a clock, and each life's first row is its cycle 1.
+    """
     settings: list[Column]
     sensors: list[Column] = Field(min_length=1)
     setting_scales: list[Annotated[FiniteFloat, Field(gt=0)]]

@@ -147,7 +147,7 @@ def _cycles(
 ) -> Ints:
     if column is None:
         return count_rows(lives)
-    clock = Clock(manifest.time_step, getattr(manifest, "time_origin", 0.0))
+    clock = Clock(manifest.time_step, manifest.time_origin)
     name = key(table.names[column]) if table.names else None
     if name in CYCLE_NAMES and name != key(manifest.cycle.name):
         clock = Clock()
