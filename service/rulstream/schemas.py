@@ -69,6 +69,33 @@ class History(TypedDict):
     readings: list[PastReading]
 
 
+class SensorEffect(TypedDict):
+    """`healthy` is the sensor's value in a healthy engine at the latest settings. `change`, in its
+    unit, and `drift`, in spreads, are how far the last few readings lie from healthy (null if none
+    was usable). `effect` is what its drift over the life does to the RUL, in cycles."""
+
+    name: str
+    description: str
+    unit: str
+    healthy: float
+    change: float | None
+    drift: float | None
+    effect: float
+    ignored: bool
+
+
+class Explanation(TypedDict):
+    """`healthy_rul` is the RUL at this age had every sensor always read healthy. With the effects,
+    costliest first, it adds up to `rul`."""
+
+    engine_id: str
+    cycle: int
+    rul: float
+    healthy_rul: float
+    sensors: list[SensorEffect]
+    model: str
+
+
 class ClosedLife(TypedDict):
     engine_id: str
     life: int

@@ -13,6 +13,7 @@ LENGTH_LEVELS = np.linspace(0.025, 0.975, 20)
 MOST_MODES = 4
 FEWEST_LIVES_IN_A_MODE = 8
 CLEAR_GAP = 0.35  # in standard deviations
+RARE = 0.02
 VARIATIONS = 4
 STEADY_SAMPLES = 12
 DECIMALS = 3
@@ -49,7 +50,7 @@ def fit_wear(
 
 
 def _fit_curve(drift: Floats, age: Doubles) -> tuple[Doubles, Doubles]:
-    """A life's traits, and each sensor's variance about the curve; NaN for a dead sensor."""
+    """A life's traits, and each sensor's variance of noise; NaN for a dead sensor."""
     present = np.isfinite(drift).astype(np.float64)
     seen = np.nan_to_num(drift).astype(np.float64)
     counts = np.maximum(present.sum(axis=0), 1)
@@ -61,10 +62,19 @@ def _fit_curve(drift: Floats, age: Doubles) -> tuple[Doubles, Doubles]:
     covariance = curves @ centred
     rise = covariance / np.maximum(curves**2 @ present - counts * mean_curve**2, 1e-9)
     best = (rise * covariance).sum(axis=1).argmax()
-    variance = np.maximum((centred**2).sum(axis=0) - (rise * covariance)[best], 0) / counts
     start = np.where(counts > 2, mean - rise[best] * mean_curve[best], np.nan)
     traits = np.concatenate([start, start + rise[best], [np.log(STEEPNESSES[best])]])
-    return traits, np.where(counts > 2, variance, np.nan)
+    return traits, np.where(counts > 2, _jitter(drift - np.outer(curves[best], rise[best])), np.nan)
+
+
+def _jitter(residuals: Doubles) -> Doubles:
+    """Each column's variance from one reading to the next, less rare jumps such as a start-up."""
+    variances = np.zeros(residuals.shape[1])
+    for n, column in enumerate(residuals.T):
+        squares = np.sort(np.diff(column[np.isfinite(column)]) ** 2)
+        if len(squares):
+            variances[n] = squares.clip(max=squares[int(len(squares) * (1 - RARE))]).mean() / 2
+    return variances
 
 
 def _typical(rows: Doubles) -> Doubles:
