@@ -1,0 +1,15 @@
+global:
+  scrape_interval: 15s
+  evaluation_interval: 15s
+
+rule_files:
+  - rules.yml
+
+scrape_configs:
+  # One job for each store: the rules and dashboards take a job's targets for replicas.
+  - job_name: rulstream
+    authorization:
+      credentials_file: /run/secrets/read_key
+    static_configs:
+      # List every replica. Through a load balancer their counters would be mixed up.
+      - targets: [rulstream:8000]

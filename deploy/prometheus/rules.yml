@@ -1,0 +1,172 @@
+# Every replica reports the same fleet gauges: take their max, min or avg, never their sum.
+groups:
+  - name: rulstream-fleet
+    rules:
+      - alert: EngineCritical
+        expr: |
+          min by (job, engine_id) (rulstream_engine_rul_lower_cycles)
+            <= on (job) group_left ()
+          max by (job) (rulstream_status_threshold_cycles{status="critical"})
+        keep_firing_for: 5m # a restart of the service is no all-clear
+        labels:
+          severity: critical
+        annotations:
+          summary: >-
+            Engine {{ $labels.engine_id }} may fail within {{ $value | printf "%.0f" }} cycles
+          action: >-
+            Open the engine on the fleet page, read its warnings, and plan its shop visit.
+            Report the overhaul afterwards.
+
+      # Only the lowest engines have gauges of their own, and the rest must not go unnoticed.
+      - alert: MoreEnginesCritical
+        expr: |
+          max by (job) (
+            rulstream_engines{status="critical"} - ignoring (status) rulstream_critical_engines_named
+          ) > 0
+        for: 1m
+        keep_firing_for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "Critical engines with no alert of their own: {{ $value }}"
+          action: Filter the fleet page by critical to see them all, or raise --lowest-gauges.
+
+      - alert: EnginesSilent
+        expr: max by (job) (rulstream_engines_silent) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Engines with no recent reading, and so an old RUL: {{ $value }}"
+          action: >-
+            The fleet page marks them. Mend their feed, or report the overhaul of those that are
+            in the shop or retired. If such pauses are usual, raise --silent-after.
+
+      - alert: ReadingsRefused
+        expr: |
+          sum by (job) (rate(rulstream_readings_total{outcome=~"invalid|conflict"}[30m]))
+            / sum by (job) (rate(rulstream_readings_total[30m]))
+          > 0.01
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of readings are refused"
+          action: >-
+            Each reply names its cause. Invalid readings usually have the wrong units or order;
+            conflicts usually follow an overhaul that was not reported.
+
+      - alert: SensorIgnored
+        expr: |
+          max by (job, sensor) (rulstream_sensor_ignored_engines)
+            / on (job) group_left () sum by (job) (max by (job, status) (rulstream_engines))
+          > 0.2
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.sensor }} is missing or implausible on {{ $value | humanizePercentage }}
+            of engines
+          action: >-
+            Check its unit and its name or position in the feed. Until then, estimates are made
+            without it.
+
+      # The mean of a few engines is noisy, so a small fleet must drift further.
+      - alert: SensorDrift
+        expr: |
+          avg by (job, sensor) (abs(rulstream_sensor_drift))
+            > 1 + 4 / sqrt(max by (job, sensor) (rulstream_sensor_drift_engines))
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.sensor }} reads {{ $value | printf "%.1f" }} standard deviations from
+            training, across the fleet
+          action: >-
+            Distrust the estimates until this is explained. Check the sensor's calibration and unit.
+            If the equipment has really changed, export its lives and retrain.
+
+      - alert: IntervalsMissing
+        expr: |
+          max by (job) (rulstream_live_coverage_ratio) < 0.75
+            and max by (job) (rulstream_live_scored_lives) >= 20
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            The 90% intervals held the truth only {{ $value | humanizePercentage }} of the time
+          action: >-
+            Check that only real failures are reported as failed. If so, the model does not fit
+            this fleet: export its lives and retrain.
+
+  - name: rulstream-service
+    rules:
+      - alert: ServiceDown
+        expr: up{job=~"rulstream.*"} == 0 or absent(up{job=~"rulstream.*"})
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: Prometheus can't scrape {{ or $labels.instance "any replica" }}
+          action: >-
+            Prometheus's targets page gives the cause; 401 means that its key is wrong. Otherwise
+            read the service's log. With no replica up, no fleet alert can fire.
+
+      - alert: StoreDown
+        expr: rulstream_store_up == 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} can't write to its store"
+          action: >-
+            GET /readyz gives the cause: Redis down, hung or full, or a full disk. Senders get 503
+            and must retry. The service recovers without a restart.
+
+      - alert: RequestsFailing
+        expr: |
+          sum by (job) (rate(rulstream_requests_total{route=~"/v1/.*", status=~"5.."}[5m]))
+            / sum by (job) (rate(rulstream_requests_total{route=~"/v1/.*"}[5m]))
+          > 0.01
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of requests fail"
+          action: >-
+            503 with the store up means overload: add workers or replicas, or send in bulk.
+            For a 500, the log has the cause.
+
+      # Bulk requests take as long as they are large, so only the two hot routes count.
+      - alert: SlowReplies
+        expr: |
+          histogram_quantile(0.99, sum by (job, instance, le) (
+            rate(rulstream_request_duration_seconds_bucket{route=~".*/(readings|rul)", route!="/v1/readings"}[5m])
+          )) > 0.25
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.instance }} takes {{ $value | humanizeDuration }} at the 99th percentile
+          action: >-
+            On the service dashboard, slow commits point to the store's disk or network, and a
+            deep queue to too few workers.
+
+      # `--device cuda` refuses to start instead, and `auto` is right to use the CPU where there
+      # never was a GPU.
+      - alert: FellBackToCpu
+        expr: |
+          rulstream_model_info{device="cpu", wanted_device="auto"}
+            and on (job) last_over_time(rulstream_model_info{device="cuda"}[7d])
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} runs on the CPU, though this service has had a GPU"
+          action: >-
+            Its answers are still right. Its first log lines say what CUDA lacks: mend that and
+            restart it, or choose --device cpu.
