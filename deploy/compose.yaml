@@ -1,0 +1,93 @@
+# The service, a durable Redis, Prometheus and Grafana. See docs/deploy.md for the four secrets.
+name: rulstream
+
+services:
+  rulstream:
+    build:
+      context: ..
+      target: cpu
+    image: rulstream:cpu
+    environment:
+      RULSTREAM_API_KEY: ${RULSTREAM_API_KEY:?set it in deploy/.env}
+      RULSTREAM_READ_KEY: ${RULSTREAM_READ_KEY:?set it in deploy/.env}
+      RULSTREAM_REDIS: redis://:${REDIS_PASSWORD:?set it in deploy/.env}@redis:6379
+      RULSTREAM_WORKERS: ${RULSTREAM_WORKERS:-1}
+    ports:
+      - ${LISTEN_ON:-127.0.0.1}:8000:8000
+    networks: [default, store]
+    depends_on:
+      redis:
+        condition: service_healthy
+    stop_grace_period: 40s
+    restart: unless-stopped
+    read_only: true
+    tmpfs: [/tmp]
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+
+  redis:
+    image: redis:7.2-alpine
+    user: redis
+    command:
+      - redis-server
+      - /etc/redis/redis.conf
+      - --requirepass
+      - ${REDIS_PASSWORD:?set it in deploy/.env}
+      - --maxmemory
+      - ${REDIS_MAXMEMORY:-2gb}
+    environment:
+      REDISCLI_AUTH: ${REDIS_PASSWORD:?set it in deploy/.env}
+    volumes:
+      - ./redis/redis.conf:/etc/redis/redis.conf:ro
+      - redis:/data
+    networks: [store]
+    healthcheck:
+      # While it loads its file Redis answers LOADING, and redis-cli still exits with 0.
+      test: [CMD-SHELL, redis-cli ping | grep -q PONG]
+      interval: 5s
+      start_period: 5m
+    restart: unless-stopped
+    read_only: true
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+
+  prometheus:
+    image: prom/prometheus:v3.5.0
+    volumes:
+      - ./prometheus:/etc/prometheus:ro
+      - prometheus:/prometheus
+    secrets: [rulstream_read_key]
+    # No port is published: it has no login, and its series name engines. Grafana shows them.
+    restart: unless-stopped
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+
+  grafana:
+    image: grafana/grafana:12.1.0
+    environment:
+      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?set it in deploy/.env}
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
+    volumes:
+      - ./grafana/provisioning:/etc/grafana/provisioning:ro
+      - ./grafana/dashboards:/etc/grafana/dashboards:ro
+      - grafana:/var/lib/grafana
+    ports:
+      - ${LISTEN_ON:-127.0.0.1}:3000:3000
+    depends_on: [prometheus]
+    restart: unless-stopped
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+
+networks:
+  store:
+    internal: true
+
+secrets:
+  rulstream_read_key:
+    environment: RULSTREAM_READ_KEY
+
+volumes:
+  redis:
+  prometheus:
+  grafana:
