@@ -1,11 +1,14 @@
 """Turns many concurrent calls into few batches. It takes what is waiting, and never waits."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Generic, TypeVar
 
 from rulstream import metrics
-from rulstream.errors import RulstreamError, Unavailable
+from rulstream.errors import Fault, RulstreamError, Unavailable
+
+logger = logging.getLogger(__name__)
 
 MAX_BATCH = 1024
 
@@ -23,12 +26,12 @@ class Batcher(Generic[Job, Result]):
         self._work = work
         self._capacity = capacity
         self._jobs: list[Job] = []
-        self._replies: list[asyncio.Future[Result | Exception]] = []
+        self._replies: list[asyncio.Future[Result | RulstreamError]] = []
         self._worker: asyncio.Task[None] | None = None
         self._depth = metrics.QUEUE_DEPTH.labels(name)
         self._sizes = metrics.BATCH_SIZE.labels(name)
 
-    def submit(self, job: Job) -> "asyncio.Future[Result | Exception]":
+    def submit(self, job: Job) -> "asyncio.Future[Result | RulstreamError]":
         """The job's result or its error. A caller that leaves does not disturb the batch."""
         if len(self._jobs) >= self._capacity:
             raise Unavailable(f"the service is overloaded: {self._capacity} requests are waiting")
@@ -45,10 +48,13 @@ class Batcher(Generic[Job, Result]):
             self._depth.set(len(self._jobs))
             jobs, self._jobs = self._jobs[:MAX_BATCH], self._jobs[MAX_BATCH:]
             self._sizes.observe(len(jobs))
-            results: Sequence[Result | Exception]
+            results: Sequence[Result | RulstreamError]
             try:
                 results = await self._work(jobs)
             except Exception as error:
+                if not isinstance(error, RulstreamError):
+                    logger.exception("A batch failed")
+                    error = Fault()
                 # Those behind would wait for the same failure in turn: tell them now.
                 results, self._jobs = [error] * len(self._replies), []
             replies, self._replies = self._replies[: len(results)], self._replies[len(results) :]

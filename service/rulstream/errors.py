@@ -35,6 +35,13 @@ class InvalidInput(RulstreamError):
     status = 422
 
 
+class Fault(RulstreamError):
+    status = 500
+
+    def __init__(self, detail: str = "a fault in rulstream; its log has the cause") -> None:
+        super().__init__(detail)
+
+
 class Unavailable(RulstreamError):
     """The store is out of reach or the queue is full. The same request is safe to send again."""
 

@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 
 import numpy as np
 
@@ -91,15 +91,26 @@ class Fleet:
         ranked = await self.store.ranked(bands, after[0], limit + TIES, search)
         ranked = [entry for entry in ranked if entry > after]
         # The index trails while a new model rescores the fleet; the predictions never do.
-        found = await self.predictions([engine_id for _, engine_id in ranked[:limit]])
-        engines = [
-            one for one in found if isinstance(one, dict) and status in (None, one["status"])
-        ]
+        engines = await self._running([engine_id for _, engine_id in ranked[:limit]], status)
         following = None
         if len(ranked) > limit:
             place, engine_id = ranked[limit - 1]
             following = f"{place}-{engine_id.encode().hex()}"
         return {"engines": sorted(engines, key=lambda one: one["rul"]), "next": following}
+
+    async def everyone(self, status: Status | None, search: str) -> AsyncIterator[list[Prediction]]:
+        """Each match at least once. Pages would miss an engine whose RUL fell meanwhile."""
+        needle, cursor = search.encode().lower(), None
+        while True:
+            engine_ids, cursor = await self.store.scan(cursor)
+            wanted = [one for one in engine_ids if needle in one.encode().lower()]
+            yield await self._running(wanted, status)
+            if cursor is None:
+                return
+
+    async def _running(self, engine_ids: list[str], status: Status | None) -> list[Prediction]:
+        found = await self.predictions(engine_ids)
+        return [one for one in found if isinstance(one, dict) and status in (None, one["status"])]
 
     async def _engine(self, engine_id: str) -> tuple[Heads, Records]:
         heads, (window,) = await self.engines.rescored([engine_id])

@@ -52,7 +52,11 @@ class Rescorer:
         ours = LEASE.pack(self._name, now + LEASE_SECONDS)
         lease = await store.swap_note("lease", b"", ours)
         holder, ends = LEASE.unpack(lease)
-        if self._newcomer or ends < now or (holder == self._name and ends < now + LEASE_SECONDS / 2):
+        if (
+            self._newcomer
+            or ends < now
+            or (holder == self._name and ends < now + LEASE_SECONDS / 2)
+        ):
             holder, _ = LEASE.unpack(await store.swap_note("lease", lease, ours))
         self._newcomer = False
         return bool(holder == self._name)

@@ -41,6 +41,18 @@ class Service:
         self.posts = Batcher("post", partial(self._ingest, replace=False), settings.queue)
         self.corrections = Batcher("replace", partial(self._ingest, replace=True), settings.queue)
         self.gets = Batcher("get", self.fleet.predictions, settings.queue)
+        # Each holds much memory or time, so they take turns.
+        self.explaining, self.downloading = asyncio.Lock(), asyncio.Lock()
+        # Readiness needs no key: however many ask at once, the store gets one write.
+        self._probes = Batcher("ready", self._probe, settings.queue)
+
+    async def check_ready(self) -> None:
+        if error := await self._probes.submit(None):
+            raise error
+
+    async def _probe(self, askers: list[None]) -> list[None]:
+        await self.fleet.store.check()
+        return askers
 
     async def _ingest(
         self, submissions: list[Submission], replace: bool

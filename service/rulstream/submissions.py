@@ -36,7 +36,9 @@ Number = Annotated[float, Field(allow_inf_nan=False, ge=-MAX_VALUE, le=MAX_VALUE
 _CYCLE_RANGE = Field(ge=1, le=MAX_CYCLE)
 Cycle = Annotated[
     Annotated[int, _CYCLE_RANGE]
-    | Annotated[float, _CYCLE_RANGE, Field(allow_inf_nan=False), AfterValidator(lambda n: _whole(n))],
+    | Annotated[
+        float, _CYCLE_RANGE, Field(allow_inf_nan=False), AfterValidator(lambda n: _whole(n))
+    ],
     Field(union_mode="left_to_right"),
     WithJsonSchema({"type": "integer", "minimum": 1, "maximum": MAX_CYCLE}),
 ]

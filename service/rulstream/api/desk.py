@@ -3,14 +3,12 @@
 from starlette.types import Receive
 
 from rulstream import metrics
-from rulstream.api.wire import read_body
-from rulstream.errors import InvalidInput
+from rulstream.api.wire import SMALL_BODY, read_body
+from rulstream.errors import InvalidInput, RulstreamError
 from rulstream.readings import check_engine_id
 from rulstream.schemas import Prediction
 from rulstream.service import Service
 from rulstream.submissions import Submissions
-
-SMALL_BODY = 64 * 1024
 
 
 class Desk:
@@ -38,7 +36,7 @@ class Desk:
         return _unwrap((await self.service.fleet.predictions([engine_id], horizon))[0])
 
 
-def _unwrap(result: Prediction | Exception) -> Prediction:
-    if isinstance(result, Exception):
-        raise result.with_traceback(None) if hasattr(result, "status") else result
+def _unwrap(result: Prediction | RulstreamError) -> Prediction:
+    if isinstance(result, RulstreamError):
+        raise result.with_traceback(None)  # a whole batch may share it
     return result

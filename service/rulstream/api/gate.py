@@ -16,7 +16,7 @@ from rulstream import metrics
 from rulstream.api.access import Access
 from rulstream.api.desk import Desk
 from rulstream.api.wire import problem_reply, send_json
-from rulstream.errors import InvalidInput, RulstreamError
+from rulstream.errors import Fault, InvalidInput, RulstreamError
 from rulstream.readings import ENGINE_ID_RULE
 
 logger = logging.getLogger(__name__)
@@ -41,7 +41,9 @@ SECURITY_HEADERS = [
 
 @cache
 def _meters(method: str, route: str, status: int) -> tuple[Counter, Histogram]:
-    return metrics.REQUESTS.labels(method, route, status), metrics.REQUEST_SECONDS.labels(method, route)
+    return metrics.REQUESTS.labels(method, route, status), metrics.REQUEST_SECONDS.labels(
+        method, route
+    )
 
 
 class Gate:
@@ -93,16 +95,15 @@ class Gate:
     async def _refuse(self, error: Exception, scope: Scope, receive: Receive, send: Send) -> int:
         if "sent_status" in scope:
             raise error  # too late for a reply: the server logs it and breaks the connection
-        known = isinstance(error, RulstreamError)
-        status = error.status if isinstance(error, RulstreamError) else 500
-        detail = str(error) if known else "a fault in rulstream; its log has the cause"
+        known = error if isinstance(error, RulstreamError) else Fault()
+        status, detail = known.status, str(known)
         # At most one line a second for each status, however many requests fail.
         if status != 404 and time.monotonic() > self._logged.get(status, 0) + 1:
             self._logged[status] = time.monotonic()
             logger.log(
                 logging.ERROR if status >= 500 else logging.INFO,
                 "Request failed",
-                exc_info=None if known else error,
+                exc_info=None if known is error else error,
                 extra={"status": status, "path": scope["path"][:200], "detail": detail},
             )
         await problem_reply(status, detail)(scope, receive, send)

@@ -12,6 +12,7 @@ from starlette.types import Receive, Send
 from rulstream.errors import TooLarge, Unavailable
 from rulstream.schemas import Problem
 
+SMALL_BODY = 64 * 1024
 BODY_SECONDS = 120
 _JSON = (b"content-type", b"application/json")
 _ADVICE = {401: {"www-authenticate": "Bearer"}, 503: {"retry-after": "1"}}

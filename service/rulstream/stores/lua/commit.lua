@@ -21,14 +21,16 @@ for key = 1, #KEYS - 2, 3 do
     -- A full Redis refuses only a script's first write, so that one is always a growing one.
     call('SET', head, ARGV[at + 3])
     local keep = tonumber(ARGV[at + 5])
-    if spoiled or keep <= count and held > 0 then
-      call('DEL', window)
-      held = 0
-    end
+    if spoiled then call('DEL', window) end
     for from = first, last, 4000 do -- unpack is limited to 8,000 values
       call('RPUSH', window, unpack(ARGV, from, math.min(from + 3999, last)))
     end
-    if held + count > keep then call('LTRIM', window, -keep, '-1') end
+    -- Old rows go last: while a Cluster slot moves, a script may not touch a key that it emptied.
+    if keep == 0 then
+      call('DEL', window)
+    elseif held + count > keep then
+      call('LTRIM', window, -keep, '-1')
+    end
     call('ZADD', KEYS[key + 2], ARGV[at + 4], ARGV[at])
     applied[#applied + 1] = '1'
   else

@@ -1,0 +1,129 @@
+"""Many readings in one request, as JSON or as a table. A bad row costs only itself."""
+
+import asyncio
+from dataclasses import dataclass, field
+from email.message import Message
+
+import numpy as np
+from starlette.requests import Request
+
+from rulstream import metrics
+from rulstream.api.wire import check_size, read_body
+from rulstream.bundle import Manifest
+from rulstream.errors import InvalidInput, TooLarge, Unavailable
+from rulstream.fleet import Fleet
+from rulstream.readings import Readings
+from rulstream.schemas import BulkReply, Rejection
+from rulstream.submissions import Submissions, as_readings, parse_bulk
+from rulstream.tables.hints import Hints, Limits
+
+LIMITS = Limits()
+TABLE_TYPES = ("text/csv", "text/tab-separated-values")
+# Parsed JSON is many times its own size, so its parts are counted first.
+MAX_JSON_VALUES = 30 * LIMITS.rows
+MAX_JSON_CONTAINERS = 4 * LIMITS.rows
+# What all the bulk requests of one worker may hold: as they came, and once parsed.
+WAITING_BYTES = 4 * LIMITS.size
+AT_ONCE = 3
+LARGE_BODY = LIMITS.size // 8
+ROWS_BETWEEN_TURNS = 1024
+
+
+@dataclass
+class Parsed:
+    parts: list[Readings] = field(default_factory=list)
+    indices: list[int] = field(default_factory=list)
+    """Each reading's place in the request."""
+    rejected: list[Rejection] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+
+    def reject(self, index: int, detail: str) -> None:
+        self.rejected.append({"index": index, "status": InvalidInput.status, "detail": detail})
+
+
+class BulkDesk:
+    def __init__(self, submissions: Submissions) -> None:
+        self._submissions = submissions
+        self._waiting_bytes = 0
+        self._small, self._large = asyncio.Semaphore(AT_ONCE), asyncio.Semaphore(1)
+
+    async def post(self, fleet: Fleet, request: Request, replace: bool) -> BulkReply:
+        check_size(int(request.headers.get("content-length", 0)), LIMITS.size)
+        kind, held = Message(), 0
+        kind["content-type"] = request.headers.get("content-type", "")
+
+        def hold(size: int) -> None:
+            nonlocal held
+            held += size
+            self._waiting_bytes += size
+            if self._waiting_bytes > WAITING_BYTES:
+                raise Unavailable("the service is overloaded: too many bulk requests are waiting")
+
+        try:
+            body = await read_body(request.receive, LIMITS.size, hold)
+            async with self._large if len(body) > LARGE_BODY else self._small:
+                if kind.get_content_type() in TABLE_TYPES:
+                    hints = Hints(encoding=kind.get_content_charset())
+                    parsed = await asyncio.to_thread(_from_table, body, fleet.model.manifest, hints)
+                else:
+                    parsed = await self._from_json(body)
+                return await _store(fleet, parsed, replace)
+        finally:
+            self._waiting_bytes -= held
+
+    async def _from_json(self, body: bytes) -> Parsed:
+        if len(body) > MAX_JSON_CONTAINERS and (
+            body.count(b",") > MAX_JSON_VALUES
+            or body.count(b"[") + body.count(b"{") > MAX_JSON_CONTAINERS
+        ):
+            raise TooLarge(
+                f"body: over the limit of {LIMITS.rows:,} readings or {MAX_JSON_VALUES:,} values"
+            )
+        rows, parsed = parse_bulk(body), Parsed()
+        if len(rows) > LIMITS.rows:
+            raise TooLarge(f"readings: over the limit of {LIMITS.rows:,} in one request")
+        for first in range(0, len(rows), ROWS_BETWEEN_TURNS):
+            if first:
+                await asyncio.sleep(0)
+            good = []
+            checked = self._submissions.parse_rows(rows[first : first + ROWS_BETWEEN_TURNS])
+            for index, row in enumerate(checked, first):
+                if isinstance(row, dict):
+                    good.append(row)
+                    parsed.indices.append(index)
+                else:
+                    parsed.reject(index, str(row))
+            if good:
+                parsed.parts.append(as_readings(good))
+        return parsed
+
+
+def _from_table(body: bytes, manifest: Manifest, hints: Hints) -> Parsed:
+    from rulstream.tables.intake import read_readings  # large, and most services never need it
+
+    found = read_readings(body, manifest, hints, limits=LIMITS)
+    parsed = Parsed([found.readings], np.asarray(found.indices).tolist(), notices=found.notices)
+    for bad in found.bad:
+        parsed.reject(bad.index, bad.detail)
+    return parsed
+
+
+async def _store(fleet: Fleet, parsed: Parsed, replace: bool) -> BulkReply:
+    metrics.INVALID_READINGS.inc(len(parsed.rejected))
+    reply: BulkReply = {
+        "accepted": 0,
+        "duplicates": 0,
+        "rejected": parsed.rejected,
+        "predictions": [],
+        "notices": parsed.notices,
+    }
+    if parsed.indices:
+        outcome = await fleet.ingest(Readings.join(parsed.parts), replace=replace)
+        reply["accepted"], reply["duplicates"] = outcome.accepted, outcome.duplicates
+        reply["predictions"] = list(outcome.predictions.values())
+        reply["rejected"] += [
+            {"index": parsed.indices[row], "status": error.status, "detail": str(error)}
+            for row, error in outcome.rejected.items()
+        ]
+    reply["rejected"].sort(key=lambda one: one["index"])
+    return reply

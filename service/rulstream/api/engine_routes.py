@@ -1,0 +1,89 @@
+"""One engine: its past, the reasons for its estimate, and the end of a life."""
+
+import asyncio
+from typing import Annotated
+
+import numpy as np
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, Field, ValidationError
+
+from rulstream.api.examples import json_body
+from rulstream.api.parameters import EngineId, Running
+from rulstream.api.wire import SMALL_BODY, json_reply, read_body
+from rulstream.explanation import explain
+from rulstream.outlook import estimates
+from rulstream.readings import MAX_CYCLE
+from rulstream.schemas import ClosedLife, Explanation, History
+
+router = APIRouter(tags=["engines"])
+
+
+class Overhaul(BaseModel, strict=True, extra="forbid"):
+    failed: bool = Field(description="Whether the life ended in a failure at its last reading.")
+    cycle: int | None = Field(
+        None,
+        ge=1,
+        le=MAX_CYCLE,
+        description="The life's last cycle. With it, a late retry can't close the next life.",
+    )
+
+
+@router.get("/v1/engines/{engine_id}/history", response_model=History)
+async def get_history(
+    service: Running,
+    engine_id: EngineId,
+    life: Annotated[int | None, Query(ge=1, le=MAX_CYCLE, description="An earlier life.")] = None,
+) -> Response:
+    """The window's readings, each with the prediction at it."""
+    life, failed, window = await service.fleet.life(engine_id, life)
+    conditions, values = service.fleet.model.conditions, np.ascontiguousarray(window["values"])
+    count = conditions.setting_count
+    readings = [
+        {
+            "cycle": cycle,
+            "settings": row[:count],
+            "sensors": row[count:],
+            "rul": rul,
+            "lower": lower,
+            "upper": upper,
+            "drift": drift,
+        }
+        for cycle, row, (rul, lower, upper), drift in zip(
+            window["cycle"].tolist(),
+            values,
+            estimates(window["estimate"]).tolist(),
+            np.ascontiguousarray(conditions.drift(values).round(2)),
+            strict=True,
+        )
+    ]
+    history = {"engine_id": engine_id, "life": life, "failed": failed, "readings": readings}
+    return json_reply(history)
+
+
+@router.get("/v1/engines/{engine_id}/explanation", response_model=Explanation)
+async def get_explanation(service: Running, engine_id: EngineId) -> Response:
+    """Which sensors have moved from healthy, and what each costs in cycles."""
+    async with service.explaining:
+        window = await service.fleet.open_life(engine_id)
+        life = window["cycle"].astype(np.int64), np.ascontiguousarray(window["values"])
+        return json_reply(await asyncio.to_thread(explain, service.fleet.model, engine_id, *life))
+
+
+@router.post(
+    "/v1/engines/{engine_id}/overhaul",
+    openapi_extra=json_body(Overhaul.model_json_schema(), {"failed": False}),
+)
+async def post_overhaul(service: Running, engine_id: EngineId, request: Request) -> ClosedLife:
+    """Close this life and keep it for scoring and retraining. The next starts at cycle 1."""
+    try:
+        overhaul = Overhaul.model_validate_json(await read_body(request.receive, SMALL_BODY))
+    except ValidationError as error:
+        raise RequestValidationError(error.errors()) from None
+    return await service.fleet.overhaul(engine_id, overhaul.failed, overhaul.cycle)
+
+
+@router.delete("/v1/engines/{engine_id}", status_code=204)
+async def delete_engine(service: Running, engine_id: EngineId) -> None:
+    """Forget the engine and all its lives."""
+    await service.fleet.store.delete(engine_id)

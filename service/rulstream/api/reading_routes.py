@@ -1,0 +1,52 @@
+"""Readings in, RUL out. These routes' bodies and limits follow the bundle."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from rulstream.api.bulk import LIMITS, BulkDesk
+from rulstream.api.desk import Desk
+from rulstream.api.examples import bulk_body, reading_body
+from rulstream.api.parameters import EngineId, Replace, Running
+from rulstream.api.wire import json_reply
+from rulstream.bundle import Manifest
+from rulstream.schemas import BulkReply, Prediction
+
+Horizon = Annotated[
+    int | None,
+    Query(description="Add the chance of failure within this many cycles: 1 to the model's cap."),
+]
+
+
+def reading_routes(manifest: Manifest, desk: Desk) -> APIRouter:
+    router, bulk = APIRouter(tags=["readings"]), BulkDesk(desk.submissions)
+
+    @router.post(
+        "/v1/engines/{engine_id}/readings",
+        response_model=Prediction,
+        openapi_extra=reading_body(manifest, desk.submissions),
+    )
+    async def post_reading(
+        engine_id: EngineId, request: Request, replace: Replace = False
+    ) -> Response:
+        """Store one cycle's reading and answer with the engine's prediction. Safe to retry."""
+        return json_reply(await desk.post_reading(engine_id, request.receive, replace))
+
+    @router.get("/v1/engines/{engine_id}/rul", response_model=Prediction)
+    async def get_rul(engine_id: EngineId, horizon: Horizon = None) -> Response:
+        """The engine's current prediction."""
+        return json_reply(await desk.get_rul(engine_id, horizon))
+
+    @router.post(
+        "/v1/readings",
+        response_model=BulkReply,
+        openapi_extra=bulk_body(manifest, desk.submissions, LIMITS.rows),
+    )
+    async def post_readings(
+        service: Running, request: Request, replace: Replace = False
+    ) -> Response:
+        """Store many readings, of any engines and in any order. Bad rows come back in `rejected`
+        and cost no other. Safe to retry."""
+        return json_reply(await bulk.post(service.fleet, request, replace))
+
+    return router

@@ -1,0 +1,62 @@
+"""The service itself: its model, its health, its metrics and its pages."""
+
+from pathlib import Path
+from typing import Literal
+
+from fastapi import APIRouter, Response
+from fastapi.responses import FileResponse, PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+
+from rulstream import fleet_metrics, metrics
+from rulstream.api.parameters import Running
+from rulstream.api.wire import json_reply
+from rulstream.bundle import Manifest
+
+router = APIRouter(tags=["service"])
+
+WEB_FOLDER = Path(__file__).parent.parent / "web"
+NO_KEY: dict[str, list[object]] = {"security": []}
+
+
+class ServedModel(Manifest):
+    device: Literal["cpu", "cuda"]
+
+
+@router.get("/v1/model", response_model=ServedModel)
+async def get_model(service: Running) -> Response:
+    """The bundle's manifest, and the device that it really runs on."""
+    model = service.fleet.model
+    return json_reply({**model.manifest.model_dump(mode="json"), "device": model.device})
+
+
+@router.get("/healthz", openapi_extra=NO_KEY)
+async def get_health() -> dict[str, str]:
+    """Liveness: the process answers."""
+    return {"status": "alive"}
+
+
+@router.get("/readyz", openapi_extra=NO_KEY)
+async def get_readiness(service: Running) -> dict[str, str]:
+    """Readiness: the model is loaded and the store takes writes."""
+    await service.check_ready()
+    return {"status": "ready"}
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+async def get_metrics(service: Running) -> Response:
+    """For Prometheus."""
+    settings = service.settings
+    of_fleet = await fleet_metrics.exposition(
+        service.fleet, service.surveyor, settings.lowest_gauges, settings.device
+    )
+    return Response(metrics.exposition() + of_fleet, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+@router.get("/", include_in_schema=False)
+async def get_fleet_page() -> Response:
+    return FileResponse(WEB_FOLDER / "index.html")
+
+
+@router.get("/docs", include_in_schema=False)
+async def get_docs_page() -> Response:
+    return FileResponse(WEB_FOLDER / "docs.html")

@@ -1,0 +1,95 @@
+"""`rulstream serve`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+import platformdirs
+
+DAY = 24 * 3600
+DEMO_SILENCE = 60
+
+
+def option(name: str, meaning: str, **details: Any) -> Callable[[Any], Any]:
+    variable = "RULSTREAM_" + name.removeprefix("--").replace("-", "_").upper()
+    return click.option(name, envvar=variable, help=meaning, show_default=True, **details)
+
+
+class Keys(click.types.StringParamType):
+    name = "key"
+    envvar_list_splitter = ","
+
+
+@click.command()
+@option("--host", "The address to listen on.", default="127.0.0.1")
+@option("--port", "The port; 0 takes a free one.", default=8000, type=click.IntRange(0, 65535))
+@option("--redis", "Store in Redis or Valkey: standalone, Sentinel or Cluster.", metavar="URL")
+@option(
+    "--wait-replicas",
+    "Answer only once this many Redis replicas have a write.",
+    default=0,
+    type=click.IntRange(0),
+)
+@option(
+    "--data-dir",
+    "Without --redis, store in SQLite in this folder.",
+    default=platformdirs.user_data_path("rulstream", appauthor=False),
+    type=click.Path(file_okay=False, path_type=Path),
+)
+@option(
+    "--model",
+    "A bundle's folder; else the shipped turbofan model.",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+)
+@option(
+    "--device",
+    "auto takes CUDA where it works.",
+    default="auto",
+    type=click.Choice(["auto", "cpu", "cuda"]),
+)
+@option("--workers", "Processes; one keeps a core busy.", default=1, type=click.IntRange(1, 256))
+@option("--api-key", "A key that reads and writes. Repeat to rotate.", multiple=True, type=Keys())
+@option("--read-key", "A key that only reads. Repeat to rotate.", multiple=True, type=Keys())
+@option("--behind-proxy", "A proxy checks who is asking: serve without a key.", is_flag=True)
+@option(
+    "--warning-at",
+    "Status is warning once `lower` is this many cycles or fewer; else the bundle's.",
+    type=click.FloatRange(0),
+)
+@option("--critical-at", "The same, for critical.", type=click.FloatRange(0))
+@option(
+    "--silent-after",
+    "Seconds without a reading before an engine counts as silent; else a day.",
+    type=click.IntRange(1),
+)
+@option(
+    "--lowest-gauges",
+    "How many engines, those with the lowest RUL, get gauges of their own.",
+    default=50,
+    type=click.IntRange(0, 1000),
+)
+@option("--queue", "Requests that may wait; more get 503.", default=4096, type=click.IntRange(1))
+@option(
+    "--drain",
+    "Seconds to go on serving after SIGTERM, while a load balancer lets go.",
+    default=0,
+    type=click.IntRange(0),
+)
+@option("--demo", "Feed a simulated fleet to a throwaway store.", is_flag=True)
+def serve(**options: Any) -> None:
+    """Serve predictions over HTTP, with the fleet page at /.
+
+    Each option is also an environment variable: --api-key is RULSTREAM_API_KEY, with a comma
+    between two keys. Prefer those for secrets, since other users can see a command line.
+    """
+    if options["demo"] and options["workers"] > 1:
+        raise click.UsageError("--demo runs in one worker")
+    if options["wait_replicas"] and not options["redis"]:
+        raise click.UsageError("--wait-replicas needs --redis")
+    options["silent_after"] = options["silent_after"] or (DEMO_SILENCE if options["demo"] else DAY)
+
+    from rulstream import server
+    from rulstream.settings import Settings
+
+    server.run(Settings(**options))
