@@ -56,7 +56,7 @@ services:
     volumes:
       - ./prometheus:/etc/prometheus:ro
       - prometheus:/prometheus
-    secrets: [rulstream_read_key]
+    secrets: [read_key]
     # No port is published: it has no login, and its series name engines. Grafana shows them.
     restart: unless-stopped
     cap_drop: [ALL]
@@ -66,6 +66,7 @@ services:
     image: grafana/grafana:12.1.0
     environment:
       GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?set it in deploy/.env}
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/fleet.json
       GF_ANALYTICS_REPORTING_ENABLED: "false"
       GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
     volumes:
@@ -84,7 +85,7 @@ networks:
     internal: true
 
 secrets:
-  rulstream_read_key:
+  read_key:
     environment: RULSTREAM_READ_KEY
 
 volumes:

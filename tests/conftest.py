@@ -1,3 +1,4 @@
+import httpx
 import pytest
 
 from rulstream.model import Model
@@ -24,3 +25,28 @@ def redis_url(tmp_path_factory):
 def service(tmp_path_factory):
     with running_service(tmp_path_factory.mktemp("service")) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def redis_service(tmp_path_factory, redis_url):
+    with running_service(tmp_path_factory.mktemp("service"), "--redis", f"{redis_url}/8") as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def http(service):
+    with httpx.Client(base_url=service.url, timeout=120, trust_env=False) as client:
+        yield client
+
+
+@pytest.fixture(scope="session", params=["service", "redis_service"], ids=["sqlite", "redis"])
+def either(request):
+    """An HTTP client of a service on each store."""
+    url = request.getfixturevalue(request.param).url
+    with httpx.Client(base_url=url, timeout=120, trust_env=False) as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def anyio_backend():
+    return "asyncio"

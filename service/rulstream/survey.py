@@ -9,12 +9,12 @@ from contextlib import suppress
 import numpy as np
 
 from rulstream.arrays import Flags
-from rulstream.bundle import FIRST_QUANTILE, NOVELTY, STATUSES, Manifest
+from rulstream.bundle import FIRST_QUANTILE, LOWER, NOVELTY, RUL, STATUSES, UPPER
 from rulstream.engines import Engines
 from rulstream.errors import Unavailable
-from rulstream.outlook import failure_probability
+from rulstream.outlook import estimates, failure_probability
 from rulstream.predictions import timestamp
-from rulstream.records import Records, select
+from rulstream.records import FORMAT, Records, select
 from rulstream.schemas import FleetSummary
 
 logger = logging.getLogger(__name__)
@@ -23,45 +23,60 @@ logger = logging.getLogger(__name__)
 SMALL_FLEET = 500
 # Above it, surveys take at most this share of a worker's time.
 DUTY = 0.02
-RUL_BINS = 13
+RUL_BUCKETS = 13
+INTERVAL_LEVELS = (0.05, 0.5, 0.95)
 LIVE_TOTALS = ("scored_lives", "scored_cycles", "squared_error", "covered_cycles")
 
 
 class Survey:
-    def __init__(self, manifest: Manifest) -> None:
+    def __init__(self, engines: Engines, silent_after: float) -> None:
+        self._engines = engines
+        self._manifest = manifest = engines.model.manifest
+        self.started = time.time()
+        self._silent_before = self.started - silent_after
         self.totals: Counter[str] = Counter()
         # 10, 30 and 60 cycles for a cap of 130.
         self.horizons = sorted({max(1, round(manifest.cap * n / 13)) for n in (1, 3, 6)})
         self.expected_failures = np.zeros(len(self.horizons))
-        self.rul_edges = np.linspace(0, manifest.cap, RUL_BINS + 1).round(2)
-        self.rul_counts = np.zeros(RUL_BINS, np.int64)
+        self.rul_bounds = np.unique(np.linspace(0, manifest.cap, RUL_BUCKETS + 1)[1:].round())
+        self.rul_counts = np.zeros(len(self.rul_bounds), np.int64)  # cumulative
+        self.rul_sum = 0.0
         self.ignored = np.zeros(len(manifest.sensors), np.int64)
         self.drift_sums = np.zeros(len(manifest.sensors))
         self.drift_counts = np.zeros(len(manifest.sensors), np.int64)
 
-    def add(self, engines: Engines, heads: Records, current: Flags, silent_before: float) -> None:
-        self.totals.update({name: heads[name].sum().item() for name in LIVE_TOTALS})
-        running = heads["readings"] > 0
+    def add(self, heads: Records, current: Flags) -> None:
+        """`current` says which heads were scored by the model now served."""
+        self.totals["engines"] += len(heads)
+        readable = heads["format"] <= FORMAT
+        self.totals.update({name: heads[name][readable].sum().item() for name in LIVE_TOTALS})
+        running = readable & (heads["readings"] > 0)
         heads, current = select(heads, running), current[running]
-        manifest, estimate, outputs = engines.model.manifest, heads["last"]["estimate"], heads["outputs"]
-        # Until it is rescored, another model's engine has only its interval to go by.
-        for n in np.flatnonzero(~current).tolist():
-            rul, lower, upper = estimate[n]
-            levels = manifest.quantile_levels
-            outputs[n, NOVELTY] = 0
-            outputs[n, FIRST_QUANTILE:] = np.interp(levels, (0.05, 0.5, 0.95), (lower, rul, upper))
         self.totals.update(
-            silent=int((heads["updated_at"] < silent_before).sum()),
-            novel=int((outputs[:, NOVELTY] > 1).sum()),
+            silent=int((heads["updated_at"] < self._silent_before).sum()),
+            novel=int((heads["outputs"][current, NOVELTY] > 1).sum()),
             stale=int((~current).sum()),
         )
+        self._add_outlook(heads, current)
+        self._add_sensors(heads)
+
+    def _add_outlook(self, heads: Records, current: Flags) -> None:
+        manifest, outputs = self._manifest, heads["outputs"]
+        rounded = estimates(heads["last"]["estimate"])
+        # Until it is rescored, another model's engine has only its interval to go by.
+        weights = [np.interp(manifest.quantile_levels, INTERVAL_LEVELS, one) for one in np.eye(3)]
+        outputs[~current, FIRST_QUANTILE:] = rounded[~current][:, [LOWER, RUL, UPPER]] @ weights
         for n, horizon in enumerate(self.horizons):
             self.expected_failures[n] += failure_probability(manifest, outputs, horizon).sum()
-        self.rul_counts += np.histogram(estimate[:, 0].clip(0, manifest.cap), self.rul_edges)[0]
-        drift = engines.model.conditions.drift(heads["last"]["values"])
+        rul = rounded[:, RUL].clip(max=manifest.cap)
+        self.rul_counts += (rul[:, None] <= self.rul_bounds).sum(axis=0)
+        self.rul_sum += rul.sum()
+
+    def _add_sensors(self, heads: Records) -> None:
+        drift = self._engines.model.conditions.drift(heads["last"]["values"])
         self.ignored += np.isnan(drift).sum(axis=0)
         # Wear is drift too, so only engines that seem healthy are held against training.
-        healthy = drift[engines.bands(heads) == STATUSES.index("healthy")]
+        healthy = drift[self._engines.bands(heads) == STATUSES.index("healthy")]
         self.drift_sums += np.nansum(healthy, axis=0)
         self.drift_counts += (~np.isnan(healthy)).sum(axis=0)
 
@@ -71,36 +86,40 @@ class Surveyor:
         self._engines = engines
         self._silent_after = silent_after
         self._latest: Survey | None = None
-        self._covered = 0
         self._due = 0.0
         self._task: asyncio.Task[Survey] | None = None
 
     async def look(self) -> tuple[list[int], Survey]:
-        """The engines in each band, which is always live, and the latest survey."""
+        """The engines in each band, which is always live, and a survey of about that fleet."""
         counts = await self._engines.store.counts()
-        size = sum(counts)
+        return counts, await self.survey(sum(counts))
+
+    async def survey(self, size: int) -> Survey:
+        """The latest survey, unless it was of a fleet of quite another size.
+
+        A caller that gives up waiting leaves a large fleet's survey running, for the next.
+        """
         if size <= SMALL_FLEET:
-            return counts, await self._survey()
-        outdated = abs(size - self._covered) > size / 10
-        if self._task is None or (self._task.done() and (outdated or time.time() > self._due)):
-            self._task = asyncio.create_task(self._survey())
+            return await self._walk()
+        latest = self._latest
+        if latest and abs(size - latest.totals["engines"]) > size / 10:
+            latest = None
+        if self._task is None or (self._task.done() and (not latest or time.time() > self._due)):
+            self._task = asyncio.create_task(self._walk())
             self._task.add_done_callback(_log_failure)
-        if self._latest is None or outdated:  # figures for a different fleet would mislead
-            return counts, await asyncio.shield(self._task)
-        return counts, self._latest
+        return latest or await asyncio.shield(self._task)
 
     async def refresh_when_due(self) -> None:
         """Keep a large fleet's survey young, so that a rare visitor never gets an old one."""
         if self._task and time.time() > self._due:
             await self.look()
 
-    async def _survey(self) -> Survey:
-        survey, started, covered = Survey(self._engines.model.manifest), time.time(), 0
+    async def _walk(self) -> Survey:
+        survey = Survey(self._engines, self._silent_after)
         async for heads, current in self._engines.walk():
-            survey.add(self._engines, heads.records, current, started - self._silent_after)
-            covered += len(current)
-        self._latest, self._covered = survey, covered
-        self._due = started + (time.time() - started) / DUTY
+            survey.add(heads.records, current)
+        self._latest = survey
+        self._due = survey.started + (time.time() - survey.started) / DUTY
         return survey
 
     async def summary(self, simulated: bool) -> FleetSummary:

@@ -97,9 +97,8 @@ class RedisStore:
         return [StoredEngine(*reply) for reply in replies]
 
     async def load_closed_life(self, engine_id: str, life: int) -> bytes | None:
-        record: bytes | None
         (record,) = await self._link.run([(b"HGET", *_keys(engine_id, b"lives:"), life)])
-        return record
+        return record or None
 
     async def commit(self, commits: Sequence[Commit]) -> list[bool]:
         engine_ids = [commit[0] for commit in commits]
@@ -166,9 +165,8 @@ class RedisStore:
 
     async def swap_note(self, name: str, expected: bytes, note: bytes) -> bytes:
         key = _PREFIXES[0] + b"note:" + name.encode()
-        current: bytes
         (current,) = await self._link.run([_script(SWAP_NOTE, [key], expected, note)])
-        return current
+        return bytes(current)
 
     async def close(self) -> None:
         await self._link.close()

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import charset_normalizer
 import numpy as np
 import pyarrow as pa
+from bs4.dammit import UnicodeDammit
 
 from rulstream.errors import InvalidInput, TooLarge, UnsupportedMedia
 from rulstream.tables.delimited import read_delimited
@@ -22,8 +22,7 @@ Source = Path | str | bytes
 """A path, "-" for standard input, or the content."""
 
 GZIP, PARQUET, WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-# Among code pages, a few letters in a table of numbers are too little to choose by.
-ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252"]
+ENCODINGS = ["utf-8", "windows-1252"]
 
 
 @contextmanager
@@ -76,16 +75,9 @@ def _unpacked(source: Source, limits: Limits | None) -> bytes:
 
 
 def _as_utf8(content: bytes, encoding: str | None) -> bytes:
-    candidates = [encoding] if encoding else ENCODINGS
-    match = charset_normalizer.from_bytes(
-        content, cp_isolation=candidates, threshold=np.inf, preemptive_behaviour=False
-    ).best()
-    if match is None or "\0" in str(match):
-        raise InvalidInput(
-            "it is not a workbook, Parquet, or text in "
-            f"{encoding or 'UTF-8, UTF-16 or Windows-1252'}; name its encoding with --encoding"
-        )
-    return content if match.encoding == "ascii" else str(match).encode()
+    # In a fixed order, not by statistics: a few letters among numbers are too little to go by.
+    text = UnicodeDammit(content, [encoding] if encoding else [], user_encodings=ENCODINGS)
+    return (text.unicode_markup or "").encode()
 
 
 def _read_parquet(content: bytes) -> Table:

@@ -1,0 +1,1 @@
+"""Measurements of rulstream. `python -m benchmarks` runs those of speed and memory."""

@@ -1,0 +1,114 @@
+"""The goals, each judged by figures of the same run."""
+
+import operator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from benchmarks.harness.figures import Figures, shown
+from benchmarks.harness.rig import Rig
+from benchmarks.harness.traffic import ENGINES
+from benchmarks.sections import busy, files, growth, peers, start
+from benchmarks.sections.rates import ALONE, BULK_TABLE, GET_RATE, OURS, P99, RATE, SINGLE_TABLE
+
+GOAL_TABLE = "Goals"
+COMPARISONS = {"≥": operator.ge, ">": operator.gt, "≤": operator.le, "<": operator.lt}
+# The batched FastAPI route is rulstream's own design behind a router: shown, but no peer.
+RIVALS = (peers.TRITON_BOUND, peers.TRITON_BACKEND, peers.MLSERVER, peers.PLAIN)
+
+
+@dataclass(frozen=True)
+class Goal:
+    """`ours / against`, compared with `bound`. With no comparison, a figure is only reported."""
+
+    name: str
+    ours: float | None
+    against: float | None = 1
+    comparison: str = ""
+    bound: float = 0
+
+
+def judge(rig: Rig) -> None:
+    """A goal appears once the sections on both its sides have run."""
+    for goal in (*_against_peers(rig.figures), *_against_itself(rig), *_limits(rig.figures)):
+        if goal.ours is None or goal.against is None:
+            continue
+        value, relative = goal.ours / goal.against, goal.against != 1
+        cells = {
+            "rulstream": shown(goal.ours),
+            "against": shown(goal.against) if relative else "",
+            "ratio": shown(value) if relative else "",
+        }
+        if goal.comparison:
+            met = COMPARISONS[goal.comparison](value, goal.bound)
+            cells["goal"] = f"{goal.comparison} {goal.bound:,g}"
+            cells["met"] = "yes" if met else "**no**"
+        rig.figures.put(GOAL_TABLE, goal.name, cells)
+
+
+def _against_peers(figures: Figures) -> Iterator[Goal]:
+    def best(column: str, pick: Callable[[list[float]], float]) -> float | None:
+        found = [figures.get(SINGLE_TABLE, peer.row, column) for peer in RIVALS]
+        return None if None in found else pick(list(filter(None, found)))
+
+    rate, p99, alone = (figures.get(SINGLE_TABLE, OURS, name) for name in (RATE, P99, ALONE))
+    yield Goal("single readings/s, to the fastest peer's", rate, best(RATE, max), "≥", 5)
+    yield Goal("p99 ms, to the lowest peer's", p99, best(P99, min), "<", 1)
+    yield Goal("median ms with one client, to the best peer's", alone, best(ALONE, min), "≤", 0.5)
+    bulk = figures.get(BULK_TABLE, OURS, RATE)
+    yield Goal("bulk readings/s, to the fastest peer's singles", bulk, best(RATE, max), "≥", 40)
+    for peer in (*RIVALS, peers.BATCHED):
+        yield Goal(
+            f"single readings/s, to {peer.row}", rate, figures.get(SINGLE_TABLE, peer.row, RATE)
+        )
+
+
+def _against_itself(rig: Rig) -> Iterator[Goal]:
+    get = rig.figures.get
+    gets, posts = get(SINGLE_TABLE, OURS, GET_RATE), get(SINGLE_TABLE, OURS, RATE)
+    yield Goal("GET/s, to single readings/s", gets, posts, ">", 1)
+    for row in (files.BY_JSON, files.BY_CSV, files.BY_REPLAY, files.PREDICT):
+        name = f"whole lives by {'`predict`' if row == files.PREDICT else row}, to bulk readings/s"
+        yield Goal(name, get(files.LIVES_TABLE, row, RATE), get(BULK_TABLE, OURS, RATE), "≥", 1)
+    predict, runtime = (get(files.LIVES_TABLE, row, RATE) for row in (files.PREDICT, files.RUNTIME))
+    yield Goal("`predict`, to ONNX Runtime's best readings/s", predict, runtime, "≥", 0.5)
+
+    for row in (growth.large_row(rig), growth.old_row(rig)):
+        for name, table, column in (
+            ("single readings/s", SINGLE_TABLE, RATE),
+            ("GET/s", SINGLE_TABLE, GET_RATE),
+            ("bulk readings/s", BULK_TABLE, RATE),
+        ):
+            name += row.removeprefix(OURS)
+            yield Goal(name, get(table, row, column), get(table, OURS, column), "≥", 0.8)
+    large, usual = growth.size_row(growth.large_size(rig)), growth.size_row(ENGINES)
+    for column in (growth.LIST, growth.SCRAPE):
+        grown, before = (get(growth.LOOKS_TABLE, row, column) for row in (large, usual))
+        yield Goal(f"{column}, {large} to {usual}", grown, before, "≤", 1.2)
+
+
+def _limits(figures: Figures) -> Iterator[Goal]:
+    def memory(row: str) -> float | None:
+        return figures.get(growth.MEMORY_TABLE, row, growth.AMOUNT)
+
+    for row in (busy.DURING_BULK, busy.DURING_REPLAY):
+        for column in (busy.SINGLE_P99, busy.HEALTH_P99):
+            yield Goal(f"{column}, during {row}", figures.get(busy.BUSY_TABLE, row, column))
+    yield Goal(growth.PEAK, memory(growth.PEAK), 1, "<", 250)
+    yield Goal(
+        "worker MB, at the end to warmed up", memory(growth.LATE), memory(growth.EARLY), "≤", 1.1
+    )
+    yield Goal(growth.PER_READING, memory(growth.PER_READING), 1, "<", 150)
+    yield Goal(growth.PER_ENGINE, memory(growth.PER_ENGINE), 1, "<", 2000)
+    large, small = (
+        figures.get(files.LIVES_TABLE, row, files.PEAK)
+        for row in (files.PREDICT, files.PREDICT_SMALL)
+    )
+    yield Goal("`predict` peak MB, on ten times the readings", large, small, "≤", 10)
+    for row, bound in (
+        (start.READY_ROWS["sqlite"], 2),
+        (start.READY_ROWS["redis"], 2),
+        (start.HELP, 0.3),
+    ):
+        yield Goal(
+            f"{row}, seconds", figures.get(start.START_TABLE, row, start.SECONDS), 1, "<", bound
+        )

@@ -1,0 +1,1 @@
+"""What every section measures with: processes, traffic, load, checks and tables."""

@@ -1,0 +1,1 @@
+"""Other servers doing rulstream's job. Each runs in its own environment, without rulstream."""

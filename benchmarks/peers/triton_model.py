@@ -1,0 +1,20 @@
+"""The model that Triton's Python backend loads, under the names that it looks for."""
+
+from typing import Any
+
+import numpy as np
+import triton_python_backend_utils as backend
+
+from benchmarks.peers.scoring import Scorer
+
+
+class TritonPythonModel:
+    def initialize(self, arguments: dict[str, str]) -> None:
+        self._scorer = Scorer()
+
+    def execute(self, requests: list[Any]) -> list[Any]:
+        readings = np.concatenate([request.inputs()[0].as_numpy() for request in requests])
+        return [
+            backend.InferenceResponse([backend.Tensor("answer", answer[None])])
+            for answer in self._scorer.step(readings)
+        ]

@@ -1,0 +1,75 @@
+"""Whole lives: backfilled into the service, and scored by `predict`."""
+
+import csv
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from benchmarks.harness.checks import as_answer, check_last_answers, check_service
+from benchmarks.harness.processes import Process, running
+from benchmarks.harness.rig import RULSTREAM, Rig, Server
+from benchmarks.harness.traffic import LIFE_LENGTH, Fleet
+from benchmarks.sections.devices import graph_rates
+from benchmarks.sections.rates import RATE
+
+FD004_READINGS = 61_249
+
+LIVES_TABLE, PEAK = "Whole lives", "peak MB"
+BY_JSON, BY_CSV, BY_REPLAY = "JSON bodies", "CSV bodies", "`replay`"
+PREDICT_SMALL, PREDICT, RUNTIME = "`predict`", "`predict`, ten times that", "ONNX Runtime alone"
+
+
+def whole_lives(rig: Rig, times_fd004: int = 10, first: int = 0) -> Fleet:
+    engines = times_fd004 * rig.scaled(FD004_READINGS // LIFE_LENGTH + 1)
+    return Fleet(engines, first, stagger=0)
+
+
+@contextmanager
+def replaying(rig: Rig, server: Server, fleet: Fleet) -> Iterator[Process]:
+    with rig.scratch() as folder:
+        file = rig.traffic.write_lives(fleet, folder / "lives.csv")
+        command = [*RULSTREAM, "replay", str(file), "--url", server.url]
+        with running("replay", command, rig.load_cores, folder) as process:
+            yield process
+
+
+def backfill(rig: Rig) -> None:
+    """Whole lives as JSON, as CSV, and by `rulstream replay`."""
+    for row, make, media_type in (
+        (BY_JSON, rig.json_bodies, "application/json"),
+        (BY_CSV, rig.csv_bodies, "text/csv"),
+    ):
+        with rig.service() as server:
+            fleet = whole_lives(rig)
+            bodies = list(make(fleet, LIFE_LENGTH))
+            started = time.perf_counter()
+            server.post_bodies(bodies, media_type)
+            _put(rig, row, fleet, time.perf_counter() - started, server.process.megabytes("VmHWM"))
+            check_service(rig.traffic, server, fleet)
+    fleet = whole_lives(rig)
+    with rig.service() as server, replaying(rig, server, fleet) as replay:
+        _put(rig, BY_REPLAY, fleet, *replay.finish())
+        check_service(rig.traffic, server, fleet)
+
+
+def predict(rig: Rig) -> None:
+    """`rulstream predict` on a file of FD004's size and of ten times it, start-up included."""
+    for row, fleet in ((PREDICT_SMALL, whole_lives(rig, 1)), (PREDICT, whole_lives(rig))):
+        with rig.scratch() as folder:
+            file = rig.traffic.write_lives(fleet, folder / "lives.csv")
+            command = [*rig.under, *RULSTREAM, "predict", str(file), "--model", str(rig.bundle)]
+            with running("predict", command, rig.server_cores, folder) as process:
+                _put(rig, row, fleet, *process.finish())
+            _check_predictions(rig, fleet, process.output)
+    rig.figures.put(LIVES_TABLE, RUNTIME, {RATE: max(graph_rates(rig, "cpu").values())})
+
+
+def _check_predictions(rig: Rig, fleet: Fleet, output: Path) -> None:
+    answers = sorted(map(as_answer, csv.DictReader(output.read_text().splitlines())), key=list)
+    check_last_answers(rig.traffic, fleet, answers)
+
+
+def _put(rig: Rig, row: str, fleet: Fleet, seconds: float, peak: float) -> None:
+    rig.figures.put(LIVES_TABLE, row, {RATE: fleet.sent / seconds, "readings": fleet.sent})
+    rig.figures.put(LIVES_TABLE, row, {"seconds": seconds, PEAK: peak})

@@ -1,0 +1,293 @@
+# promtool test rules deploy/prometheus/rules_test.yml
+# Each check lists every alert that fires, so a rule that fires out of turn fails too.
+rule_files: [rules.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: a critical engine is named once, until its overhaul
+    interval: 1m
+    input_series:
+      - &up {series: 'up{job="rulstream", instance="a"}', values: 1x60}
+      - series: rulstream_status_threshold_cycles{job="rulstream", instance="a", status="critical"}
+        values: 15x60
+      - series: rulstream_status_threshold_cycles{job="rulstream", instance="b", status="critical"}
+        values: 15x60
+      - series: rulstream_status_threshold_cycles{job="rulstream", instance="a", status="warning"}
+        values: 40x60
+      - series: rulstream_status_threshold_cycles{job="rulstream", instance="b", status="warning"}
+        values: 40x60
+      - series: rulstream_engine_rul_lower_cycles{job="rulstream", instance="a", engine_id="A-17"}
+        values: 16x4 15x9 stale
+      - series: rulstream_engine_rul_lower_cycles{job="rulstream", instance="b", engine_id="A-17"}
+        values: 16x4 15x9 stale
+      - series: rulstream_engine_rul_lower_cycles{job="rulstream", instance="a", engine_id="B-2"}
+        values: 15.01x60
+      - series: rulstream_engine_rul_lower_cycles{job="rulstream", instance="b", engine_id="B-2"}
+        values: 15.01x60
+    promql_expr_test:
+      - expr: &firing count without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+        eval_time: 4m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{alertname="EngineCritical", engine_id="A-17"}', value: 1}
+      - expr: *firing
+        eval_time: 17m
+        exp_samples:
+          - {labels: '{alertname="EngineCritical", engine_id="A-17"}', value: 1}
+      - expr: *firing
+        eval_time: 25m
+        exp_samples: []
+
+  - name: critical engines beyond the named ones
+    interval: 1m
+    input_series:
+      - *up
+      - series: rulstream_engines{job="rulstream", instance="a", status="critical"}
+        values: 50x9 51x9
+      - series: rulstream_engines{job="rulstream", instance="b", status="critical"}
+        values: 50x9 51x9
+      - {series: 'rulstream_critical_engines_named{job="rulstream", instance="a"}', values: 50x60}
+      - {series: 'rulstream_critical_engines_named{job="rulstream", instance="b"}', values: 50x60}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 9m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 12m
+        exp_samples:
+          - {labels: '{alertname="MoreEnginesCritical"}', value: 1}
+
+  - name: an engine stays silent
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'rulstream_engines_silent{job="rulstream", instance="a"}', values: 0x19 1x40}
+      - {series: 'rulstream_engines_silent{job="rulstream", instance="b"}', values: 0x19 1x40}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 36m
+        exp_samples:
+          - {labels: '{alertname="EnginesSilent"}', value: 1}
+
+  - name: retries and a rare refusal are ordinary, many refusals are not
+    interval: 1m
+    input_series:
+      - *up
+      - series: rulstream_readings_total{job="rulstream", instance="a", outcome="accepted"}
+        values: 0+1000x90
+      - series: rulstream_readings_total{job="rulstream", instance="a", outcome="duplicate"}
+        values: 0+1000x90
+      - series: rulstream_readings_total{job="rulstream", instance="a", outcome="invalid"}
+        values: 0+5x90
+      - series: rulstream_readings_total{job="rulstream", instance="a", outcome="conflict"}
+        values: 0x40 0+100x50
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 40m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 60m
+        exp_samples:
+          - {labels: '{alertname="ReadingsRefused"}', value: 1}
+
+  - name: ignored sensors are a share of the fleet, however many replicas report it
+    interval: 1m
+    input_series:
+      - *up
+      - series: rulstream_engines{job="rulstream", instance="a", status="healthy"}
+        values: 80x60
+      - series: rulstream_engines{job="rulstream", instance="b", status="healthy"}
+        values: 80x60
+      - series: rulstream_engines{job="rulstream", instance="a", status="warning"}
+        values: 20x60
+      - series: rulstream_engines{job="rulstream", instance="b", status="warning"}
+        values: 20x60
+      - series: rulstream_sensor_ignored_engines{job="rulstream", instance="a", sensor="T24"}
+        values: 25x60
+      - series: rulstream_sensor_ignored_engines{job="rulstream", instance="b", sensor="T24"}
+        values: 25x60
+      - series: rulstream_sensor_ignored_engines{job="rulstream", instance="a", sensor="T30"}
+        values: 15x60
+      - series: rulstream_sensor_ignored_engines{job="rulstream", instance="b", sensor="T30"}
+        values: 15x60
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 10m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="SensorIgnored", sensor="T24"}', value: 1}
+
+  - name: drift counts in either direction, and must be larger among few engines
+    interval: 1m
+    input_series:
+      - *up
+      - series: rulstream_sensor_drift{job="rulstream", instance="a", sensor="T24"}
+        values: -2x60
+      - series: rulstream_sensor_drift{job="rulstream", instance="b", sensor="T24"}
+        values: -2x60
+      - series: rulstream_sensor_drift_engines{job="rulstream", instance="a", sensor="T24"}
+        values: 100x60
+      - series: rulstream_sensor_drift_engines{job="rulstream", instance="b", sensor="T24"}
+        values: 100x60
+      - series: rulstream_sensor_drift{job="rulstream", instance="a", sensor="T30"}
+        values: 0.9x60
+      - series: rulstream_sensor_drift{job="rulstream", instance="b", sensor="T30"}
+        values: 0.9x60
+      - series: rulstream_sensor_drift_engines{job="rulstream", instance="a", sensor="T30"}
+        values: 100x60
+      - series: rulstream_sensor_drift_engines{job="rulstream", instance="b", sensor="T30"}
+        values: 100x60
+      - series: rulstream_sensor_drift{job="rulstream", instance="a", sensor="T50"}
+        values: 2x60
+      - series: rulstream_sensor_drift{job="rulstream", instance="b", sensor="T50"}
+        values: 2x60
+      - series: rulstream_sensor_drift_engines{job="rulstream", instance="a", sensor="T50"}
+        values: 4x60
+      - series: rulstream_sensor_drift_engines{job="rulstream", instance="b", sensor="T50"}
+        values: 4x60
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 20m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 35m
+        exp_samples:
+          - {labels: '{alertname="SensorDrift", sensor="T24"}', value: 1}
+
+  - name: poor coverage counts once there are enough failures
+    interval: 1m
+    input_series:
+      - *up
+      - series: rulstream_live_coverage_ratio{job="rulstream", instance="a"}
+        values: 0.6x49 0.88x10
+      - series: rulstream_live_coverage_ratio{job="rulstream", instance="b"}
+        values: 0.6x49 0.88x10
+      - {series: 'rulstream_live_scored_lives{job="rulstream", instance="a"}', values: 19x29 20x30}
+      - {series: 'rulstream_live_scored_lives{job="rulstream", instance="b"}', values: 19x29 20x30}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 29m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 46m
+        exp_samples:
+          - {labels: '{alertname="IntervalsMissing"}', value: 1}
+      - expr: *firing
+        eval_time: 55m
+        exp_samples: []
+
+  - name: a replica is down for longer than a restart
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'up{job="rulstream", instance="b"}', values: 1 0 1 1 1 0x10}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 4m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 8m
+        exp_samples:
+          - {labels: '{alertname="ServiceDown", instance="b"}', value: 1}
+
+  - name: there is no replica at all
+    interval: 1m
+    input_series:
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 3m
+        exp_samples:
+          - {labels: '{alertname="ServiceDown"}', value: 1}
+
+  - name: one replica loses its store
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'rulstream_store_up{job="rulstream", instance="a"}', values: 1x60}
+      - {series: 'rulstream_store_up{job="rulstream", instance="b"}', values: 1 0 1 1 0x10}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 3m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 6m
+        exp_samples:
+          - {labels: '{alertname="StoreDown", instance="b"}', value: 1}
+
+  - name: the service's failures count, the senders' mistakes don't
+    interval: 1m
+    input_series:
+      - *up
+      - series: rulstream_requests_total{job="rulstream", instance="a", route="/v1/readings", status="200"}
+        values: 0+100x60
+      - series: rulstream_requests_total{job="rulstream", instance="a", route="/v1/readings", status="422"}
+        values: 0+100x60
+      - series: rulstream_requests_total{job="rulstream", instance="a", route="/v1/readings", status="503"}
+        values: 0x20 0+10x40
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 20m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 40m
+        exp_samples:
+          - {labels: '{alertname="RequestsFailing"}', value: 1}
+
+  - name: slow bulk requests are ordinary, slow readings are not
+    interval: 1m
+    input_series:
+      - *up
+      - series: rulstream_request_duration_seconds_bucket{job="rulstream", instance="a", route="/v1/readings", le="0.25"}
+        values: 0+0x60
+      - series: rulstream_request_duration_seconds_bucket{job="rulstream", instance="a", route="/v1/readings", le="1.0"}
+        values: 0+1000x60
+      - series: rulstream_request_duration_seconds_bucket{job="rulstream", instance="a", route="/v1/readings", le="+Inf"}
+        values: 0+1000x60
+      - series: rulstream_request_duration_seconds_bucket{job="rulstream", instance="a", route="/v1/engines/{engine_id}/readings", le="0.25"}
+        values: 0+995x60
+      - series: rulstream_request_duration_seconds_bucket{job="rulstream", instance="a", route="/v1/engines/{engine_id}/readings", le="1.0"}
+        values: 0+1000x60
+      - series: rulstream_request_duration_seconds_bucket{job="rulstream", instance="a", route="/v1/engines/{engine_id}/readings", le="+Inf"}
+        values: 0+1000x60
+      - series: rulstream_request_duration_seconds_bucket{job="rulstream", instance="b", route="/v1/engines/{engine_id}/readings", le="0.25"}
+        values: 0+900x60
+      - series: rulstream_request_duration_seconds_bucket{job="rulstream", instance="b", route="/v1/engines/{engine_id}/readings", le="1.0"}
+        values: 0+1000x60
+      - series: rulstream_request_duration_seconds_bucket{job="rulstream", instance="b", route="/v1/engines/{engine_id}/readings", le="+Inf"}
+        values: 0+1000x60
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 5m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="SlowReplies", instance="b"}', value: 1}
+
+  - name: a CPU is a fault only where there was a GPU and it is still wanted
+    interval: 1m
+    input_series:
+      - *up
+      - series: rulstream_model_info{job="rulstream", instance="a", device="cuda", wanted_device="auto"}
+        values: 1x9 stale
+      - series: rulstream_model_info{job="rulstream", instance="a", device="cpu", wanted_device="auto"}
+        values: _x10 1x50
+      - series: rulstream_model_info{job="rulstream", instance="b", device="cpu", wanted_device="cpu"}
+        values: 1x60
+      - series: rulstream_model_info{job="rulstream-pumps", instance="c", device="cpu", wanted_device="auto"}
+        values: 1x60
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 9m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 60m
+        exp_samples:
+          - {labels: '{alertname="FellBackToCpu", instance="a", device="cpu", wanted_device="auto"}', value: 1}

@@ -1,0 +1,84 @@
+import json
+
+import pytest
+
+from tests.api.calls import get, near, post_many, problem
+from tests.lives import estimate, expected, life, rows
+
+CSV = {"content-type": "text/csv"}
+
+
+def as_csv(manifest, sent):
+    lines = [["engine_id", "cycle", *manifest.column_names]]
+    lines += [[one["engine_id"], one["cycle"], *one["settings"], *one["sensors"]] for one in sent]
+    return "\n".join(",".join(map(str, line)) for line in lines)
+
+
+@pytest.mark.parametrize("form", ["json", "csv"])
+def test_every_row_is_accounted_for(either, model, manifest, engine, values, form):
+    sent = rows(manifest, engine, values, [3, 1, 2, 2, 4, 1, 5])
+    sent[4]["cycle"] = "x"
+    sent[5] = sent[6] | {"cycle": 1}
+    sent += rows(manifest, f"{engine}-b", values, [9])
+    if form == "json":
+        reply = post_many(either, sent)
+    else:
+        reply = either.post("/v1/readings", content=as_csv(manifest, sent), headers=CSV).json()
+    assert (reply["accepted"], reply["duplicates"]) == (5, 1)
+    assert [(one["index"], one["status"]) for one in reply["rejected"]] == [(4, 422), (5, 409)]
+    latest = {one["engine_id"]: estimate(one) for one in reply["predictions"]}
+    assert latest == {
+        engine: near(expected(model, values, [1, 2, 3, 5])),
+        f"{engine}-b": near(expected(model, values, [9])),
+    }
+
+
+def test_ten_thousand_readings_and_their_retry(either, model, manifest, engine):
+    lives = {f"{engine}-{n}": life(manifest, n, 200) for n in range(50)}
+    sent = [row for one, values in lives.items() for row in rows(manifest, one, values)]
+    sent.sort(key=lambda row: -row["cycle"])
+    first, again = post_many(either, sent), post_many(either, sent)
+    assert (first["accepted"], again["accepted"], again["duplicates"]) == (10_000, 0, 10_000)
+    assert first["predictions"] == again["predictions"]
+    assert {one["engine_id"]: estimate(one) for one in first["predictions"]} == {
+        one: near(expected(model, values)) for one, values in lives.items()
+    }
+
+
+def test_replace_corrects_in_bulk(http, model, manifest, engine, values):
+    post_many(http, rows(manifest, engine, values[:9]))
+    assert post_many(http, rows(manifest, engine, values[-9:]), replace=True)["accepted"] == 9
+    assert estimate(get(http, engine)) == near(expected(model, values[-9:]))
+
+
+def test_no_readings_is_no_error(http):
+    assert post_many(http, [])["predictions"] == []
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        ("/v1/engines/a/readings", lambda: b" " * 70_000),
+        ("/v1/engines/a/overhaul", lambda: iter([b" " * 7000] * 10)),
+        ("/v1/readings", lambda: b" " * (32 * 2**20 + 1)),
+        ("/v1/readings", lambda: iter([b" " * 2**20] * 33)),
+        ("/v1/readings", lambda: json.dumps({"readings": [0] * 100_001})),
+        ("/v1/readings", lambda: b'{"readings": [[' + b"0.5," * 4_000_000 + b"0]]}"),
+        ("/v1/readings", lambda: b'{"readings": [[' + b"[[[]]]," * 200_000 + b"0]]}"),
+    ],
+)
+def test_a_body_past_a_limit_gets_413(http, path, body):
+    assert "limit" in problem(http.post(path, content=body()), 413)
+
+
+def test_a_table_past_the_limit_of_rows_gets_413(http, manifest):
+    table = as_csv(manifest, []) + ("\na,1" + ",0" * len(manifest.column_names)) * 100_001
+    assert "100,000" in problem(http.post("/v1/readings", content=table, headers=CSV), 413)
+
+
+def test_a_table_follows_its_charset(http, manifest, engine, values):
+    table = as_csv(manifest, rows(manifest, f"Шлюз {engine}", values[:1])).encode("cp1251")
+    for charset, status in (("windows-1251", 200), ("no-such", 422)):
+        headers = {"content-type": f"Text/CSV; charset={charset}"}
+        assert http.post("/v1/readings", content=table, headers=headers).status_code == status
+    assert get(http, f"Шлюз {engine}")["readings"] == 1

@@ -1,0 +1,62 @@
+import csv
+import io
+
+import pytest
+
+from tests.api.calls import overhaul, post_many, problem
+from tests.lives import life, rows
+
+
+@pytest.fixture(scope="module")
+def fleet(either, manifest):
+    """Predictions by id, of engines at every age; those at the cap tie."""
+    sent = []
+    for n in range(90):
+        age = 20 + 2 * n
+        sent += rows(manifest, f"=Fleet,{n}", life(manifest, n, 200), range(age - 9, age + 1))
+    found = {one["engine_id"]: one for one in post_many(either, sent)["predictions"]}
+    overhaul(either, "=Fleet,89", failed=True).raise_for_status()
+    del found["=Fleet,89"]
+    return found
+
+
+def pages(http, path, field, **query):
+    found, cursor = [], {}
+    while True:
+        page = http.get(path, params=query | cursor).raise_for_status().json()
+        found += page[field]
+        if not page["next"]:
+            return found
+        cursor = {"cursor": page["next"]}
+
+
+@pytest.mark.parametrize("status", [None, "healthy", "warning", "critical"])
+def test_pages_hold_each_engine_once_lowest_first(either, fleet, status):
+    query = {"limit": 7, "search": "=fLEET"} | ({"status": status} if status else {})
+    listed = pages(either, "/v1/engines", "engines", **query)
+    wanted = [one for one in fleet.values() if status in (None, one["status"])]
+    assert wanted and [one["rul"] for one in listed] == sorted(one["rul"] for one in wanted)
+    assert {one["engine_id"]: one for one in listed} == {one["engine_id"]: one for one in wanted}
+
+
+def test_the_summary_counts_what_the_list_holds(either, fleet):
+    listed = pages(either, "/v1/engines", "engines", limit=1000)
+    summary = either.get("/v1/fleet").json()
+    assert summary["engines"] == len(listed)
+    assert summary["counts"] == {
+        status: sum(one["status"] == status for one in listed) for status in summary["counts"]
+    }
+    assert {*fleet, "=Fleet,89"} <= set(pages(either, "/v1/engine-ids", "engine_ids"))
+
+
+def test_the_download_is_ranked_and_safe_in_a_spreadsheet(either, fleet):
+    reply = either.get("/v1/fleet.csv", params={"search": "=fleet"})
+    table = list(csv.DictReader(io.StringIO(reply.content.decode("utf-8-sig"))))
+    assert [float(row["rul"]) for row in table] == sorted(one["rul"] for one in fleet.values())
+    assert {row["engine_id"] for row in table} == {f"'{one}" for one in fleet}
+    assert len(either.get("/v1/fleet.csv?search=nobody").text.splitlines()) == 1
+
+
+@pytest.mark.parametrize("query", ["status=ill", "limit=0", "limit=1001", "cursor=x", "cursor=1-f"])
+def test_a_bad_query_is_named(either, query):
+    assert query.split("=")[0] in problem(either.get(f"/v1/engines?{query}"), 422)

@@ -1,0 +1,91 @@
+"""One engine's record is lost or spoiled. It is mended, and the rest of its batch is untouched."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from tests.faults.audit import fleet_list, gap, holds, predicted
+from tests.faults.calls import get, metric, post
+from tests.faults.load import Load
+from tests.lives import estimate, expected, life, rows
+
+LENGTH = 12
+# What is done to the engine after 10 cycles, and which cycles survive it.
+ALL, LATEST = range(1, 11), [10]
+IN_REDIS = {
+    "no head": ([("DEL", "head")], ALL),
+    "a flipped byte": ([("BITFIELD", "head", "INCRBY", "u8", 800, 1)], ALL),
+    "a short head": ([("SET", "head", "x")], ALL),
+    "a head of another type": ([("DEL", "head"), ("SADD", "head", "x")], ALL),
+    "no window": ([("DEL", "window")], LATEST),
+    "a window of another type": ([("SET", "window", "x")], LATEST),
+    "a lost row": ([("LPOP", "window")], ALL[1:]),
+}
+IN_SQLITE = {
+    "no head": ("DELETE FROM engines WHERE id = ?", ALL),
+    "a short head": ("UPDATE engines SET head = x'01' WHERE id = ?", ALL),
+    "a head of another type": ("UPDATE engines SET head = 7 WHERE id = ?", ALL),
+    "no window": ("DELETE FROM readings WHERE id = ?", LATEST),
+    "a lost row": ("DELETE FROM readings WHERE id = ? AND position = 0", ALL[1:]),
+}
+
+
+@pytest.fixture(scope="module")
+def on_redis(shared_rig):
+    redis = shared_rig.redis()
+
+    def damage(engine_id, commands):
+        for verb, kind, *arguments in commands:
+            (window,) = redis.call("KEYS", f"*:window:{engine_id}")
+            redis.call(verb, window.replace(":window:", f":{kind}:"), *arguments)
+
+    return shared_rig.service(store=redis.url), damage, IN_REDIS
+
+
+@pytest.fixture(scope="module")
+def on_sqlite(shared_rig):
+    def damage(engine_id, statement):
+        with closing(sqlite3.connect(shared_rig.folder / "data/rulstream.sqlite3")) as db, db:
+            assert db.execute(statement, [engine_id]).rowcount
+
+    return shared_rig.service(), damage, IN_SQLITE
+
+
+@pytest.mark.parametrize(
+    ("store", "case"),
+    [("on_redis", case) for case in IN_REDIS] + [("on_sqlite", case) for case in IN_SQLITE],
+)
+def test_damage_is_mended(request, model, manifest, store, case):
+    service, damage, cases = request.getfixturevalue(store)
+    harm, surviving = cases[case]
+    name = case.replace(" ", "-")
+    lives = {f"{name}-{n}": life(manifest, n, LENGTH) for n in range(3)}
+    victim, truth = f"{name}-1", predicted(lives)
+
+    def report(cycles):
+        readings = [row for one in lives for row in rows(manifest, one, lives[one], cycles)]
+        reply = post(service, "/v1/readings", {"readings": readings})
+        assert not reply["rejected"]
+        return {one["engine_id"]: one for one in reply["predictions"]}
+
+    with Load(manifest, service, writers=2) as load:
+        report(ALL)
+        repairs = metric(service, "rulstream_repairs_total")
+        damage(victim, harm)
+        answers = report([11])
+        stored = get(service, f"/v1/engines/{victim}/history")["readings"]
+    assert not load.failures
+    for engine_id in lives.keys() - {victim}:
+        gap(estimate(answers[engine_id]), truth[engine_id][10])
+
+    # The answer is that of the readings which are left, never of ones that are gone.
+    assert [one["cycle"] for one in stored] == [*surviving, 11]
+    assert answers[victim]["readings"] == len(stored)
+    gap(estimate(answers[victim]), expected(model, lives[victim], [*surviving, 11]))
+    assert metric(service, "rulstream_repairs_total") > repairs
+
+    report(range(1, LENGTH + 1))  # sending the life again fills what was lost
+    for engine_id, values in lives.items():
+        holds(service, engine_id, values, truth[engine_id])
+    assert len(fleet_list(service, name)) == len(lives)

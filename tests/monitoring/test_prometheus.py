@@ -1,0 +1,171 @@
+"""The shipped configuration, rules and dashboards, in a real Prometheus."""
+
+import json
+import re
+import subprocess
+from contextlib import ExitStack, suppress
+from types import SimpleNamespace
+
+import httpx
+import numpy as np
+import pytest
+import yaml
+
+from tests.lives import life, reading
+from tests.monitoring.scrapes import GRAFANA, PROMETHEUS, Scrape, connected, overhaul, send
+from tests.needs import program
+from tests.servers import free_port, running, running_redis, running_service, wait_until
+
+DASHBOARDS = {path.stem: json.loads(path.read_text()) for path in GRAFANA.glob("dashboards/*.json")}
+PANELS = {panel["title"]: panel for one in DASHBOARDS.values() for panel in one["panels"]}
+RULES = yaml.safe_load((PROMETHEUS / "rules.yml").read_text())
+ALERTS = {rule["alert"]: rule for group in RULES["groups"] for rule in group["rules"]}
+VARIABLES = {"$job": "rulstream", "$instance": ".*", "$__rate_interval": "5m"}
+
+
+def running_prometheus(folder, targets, key):
+    """With the shipped configuration, but for its addresses, key file and pace."""
+    config = yaml.safe_load((PROMETHEUS / "prometheus.yml").read_text())
+    config["global"] = {"scrape_interval": "1s", "evaluation_interval": "1s"}
+    config["rule_files"] = [str(PROMETHEUS / name) for name in config["rule_files"]]
+    (job,) = config["scrape_configs"]
+    job["static_configs"] = [{"targets": targets}]
+    job["authorization"]["credentials_file"] = str(folder / "key")
+    (folder / "key").write_text(f"{key}\n")
+    (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
+    port = free_port()
+    command = [
+        program("prometheus"),
+        f"--config.file={folder / 'prometheus.yml'}",
+        f"--storage.tsdb.path={folder / 'series'}",
+        f"--web.listen-address=127.0.0.1:{port}",
+    ]
+    return running(command, folder, f"http://127.0.0.1:{port}", port, _is_ready)
+
+
+def _is_ready(server):
+    with suppress(httpx.TransportError):
+        return httpx.get(f"{server.url}/-/ready", trust_env=False, verify=False).is_success
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory, manifest):
+    """Two replicas with keys, on one Redis, with a fleet that has something for every panel."""
+    folder = tmp_path_factory.mktemp("site")
+    write_key, read_key = "write-key-for-this-test", "read-key-for-this-test"
+    with ExitStack() as stack:
+        redis = stack.enter_context(running_redis(folder))
+        options = ("--redis", redis.url, "--api-key", write_key, "--read-key", read_key)
+        replicas = [
+            stack.enter_context(connected(running_service(folder, *options), write_key))
+            for _ in range(2)
+        ]
+        lives = {f"E{n}": life(manifest, n, 200)[: 200 - 20 * n] for n in range(10)}
+        lives["E9"][-1, -1] = np.nan
+        predictions = send(replicas[0], manifest, lives)
+        send(replicas[0], manifest, {"failed": life(manifest, 10)})
+        overhaul(replicas[0], "failed", failed=True)
+        targets = [replica.base_url.netloc.decode() for replica in replicas]
+        prometheus = stack.enter_context(connected(running_prometheus(folder, targets, read_key)))
+        site = SimpleNamespace(
+            redis=redis, replicas=replicas, prometheus=prometheus, predictions=predictions
+        )
+        wait_until(lambda: values(site, "count(rulstream_store_up)") == [2])
+        yield site
+
+
+def values(site, query):
+    for variable, value in VARIABLES.items():
+        query = query.replace(variable, value)
+    reply = site.prometheus.get("/api/v1/query", params={"query": query}).json()
+    assert reply["status"] == "success", reply
+    found = [float(series["value"][1]) for series in reply["data"]["result"]]
+    return [value for value in found if not np.isnan(value)]
+
+
+def alerts(site, name=None):
+    """Those pending or firing."""
+    found = site.prometheus.get("/api/v1/alerts").json()["data"]["alerts"]
+    return [alert for alert in found if name in (None, alert["labels"]["alertname"])]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    ["check config --syntax-only prometheus.yml", "check rules rules.yml", "test rules rules_test.yml"],
+)
+def test_promtool_passes(arguments):
+    command = [program("promtool"), *arguments.split()]
+    done = subprocess.run(command, cwd=PROMETHEUS, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_every_alert_has_a_unit_test_and_says_what_to_do():
+    tested = re.findall(r'alertname="(\w+)"', (PROMETHEUS / "rules_test.yml").read_text())
+    assert set(tested) == set(ALERTS)
+    assert all(rule["annotations"]["action"] for rule in ALERTS.values())
+
+
+def test_rules_use_only_metrics_that_the_service_has(site):
+    used = {name for rule in ALERTS.values() for name in re.findall(r"rulstream_\w+", rule["expr"])}
+    assert used <= {sample.name for sample in Scrape(site.replicas[0]).samples}
+
+
+def test_replicas_do_not_multiply_the_fleet(site):
+    assert set(DASHBOARDS) == {"fleet", "service"}
+    one_replica = f'job="$job", instance="{site.replicas[0].base_url.netloc.decode()}"'
+    for panel in DASHBOARDS["fleet"]["panels"]:
+        for target in panel["targets"]:
+            alone = values(site, target["expr"].replace('job="$job"', one_replica))
+            assert sorted(values(site, target["expr"])) == pytest.approx(sorted(alone))
+    for status in ("healthy", "warning", "critical"):
+        count = sum(one["status"] == status for one in site.predictions)
+        assert values(site, PANELS[status.title()]["targets"][0]["expr"]) == [count]
+
+
+def test_each_critical_engine_has_one_alert_and_nothing_else_does(site):
+    critical = [one for one in site.predictions if one["status"] == "critical"]
+    wait_until(lambda: alerts(site, "EngineCritical") and not alerts(site, "ServiceDown"))
+    assert sorted(alert["annotations"]["summary"] for alert in alerts(site)) == [
+        f"Engine {one['engine_id']} may fail within {one['lower']:.0f} cycles" for one in critical
+    ]
+
+
+def test_every_dashboard_query_returns_data(site, manifest):
+    empty = [target["expr"] for panel in PANELS.values() for target in panel["targets"]]
+    first = reading(manifest, life(manifest, 0), 1)
+
+    def all_have_data():
+        replica = site.replicas[0]  # a rate needs traffic between two scrapes
+        replica.post("/v1/engines/new/readings", json=first).raise_for_status()
+        replica.delete("/v1/engines/new")
+        replica.get("/v1/engines/new/rul")
+        empty[:] = [query for query in empty if not values(site, query)]
+        return not empty
+
+    with suppress(AssertionError):
+        wait_until(all_have_data)
+    assert empty == []
+    for dashboard in DASHBOARDS.values():
+        for variable in dashboard["templating"]["list"][1:]:
+            series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
+            assert values(site, f'{series} and on ({label}) up{{{label}!=""}}')
+
+
+def test_a_full_store_is_down_but_its_fleet_is_still_reported(site):
+    def limit_memory(size):
+        command = [program("redis-cli"), "-u", site.redis.url, "config", "set", "maxmemory", size]
+        subprocess.run(command, check=True, capture_output=True)
+
+    limit_memory("1")
+    wait_until(lambda: len(alerts(site, "StoreDown")) == 2)
+    assert Scrape(site.replicas[0]).value("engines", status="critical") > 0
+    limit_memory("0")
+    wait_until(lambda: not alerts(site, "StoreDown"))
+
+
+def test_a_dead_store_gives_no_fleet_gauges_rather_than_zeros(site):
+    site.redis.kill()  # so this test comes last
+    scrape = Scrape(site.replicas[0])
+    assert scrape.value("store_up") == 0
+    assert not scrape.find("engines")
+    assert scrape.find("model_info")

@@ -1,0 +1,156 @@
+"""What every store must do, in bytes: no model and no HTTP."""
+
+import asyncio
+import random
+
+import pytest
+
+from rulstream.stores.contract import Closing
+from rulstream.stores.ranks import BAND_SIZE
+
+pytestmark = pytest.mark.anyio
+
+ODD_IDS = [
+    "007",
+    "Pump 7",
+    "Kühler-2",
+    "{3}",
+    "a:b",
+    "a}b{",
+    "'; DROP TABLE--",
+    "%_*",
+    "😀",
+    "null",
+]
+
+
+def head(revision):
+    return revision.to_bytes(8, "little") + b"\x00\xff the rest"
+
+
+def commit(engine_id, rows, *, over=0, held=0, keep=None, rank=0):
+    """From revision `over` (0: a new engine) to the next."""
+    token = head(over)[:8] if over else b""
+    keep = held + len(rows) if keep is None else keep
+    return engine_id, token, held, head(over + 1), rows, keep, rank
+
+
+async def all_ids(store):
+    found, cursor = await store.scan(None)
+    while cursor:
+        more, cursor = await store.scan(cursor)
+        found += more
+    return set(found)
+
+
+async def test_an_unknown_engine_has_nothing(store):
+    assert await store.load_heads(["a"]) == [None]
+    assert await store.load_engines(["a"]) == [(None, [], 0)]
+    assert await store.load_fingerprints(["a"]) == [None]
+    assert await store.load_closed_life("a", 1) is None
+    assert await store.load_heads([]) == []
+
+
+async def test_ids_and_bytes_come_back_as_they_went_in(store):
+    rows = {one: [one.encode(), b"\x00\r\n\xff"] for one in ODD_IDS}
+    assert all(await store.commit([commit(one, rows[one]) for one in ODD_IDS]))
+    asked = [*reversed(ODD_IDS), "7", "007"]
+    assert await store.load_engines(asked) == [
+        (head(1), rows[one], 0) if one in rows else (None, [], 0) for one in asked
+    ]
+    assert await all_ids(store) == set(ODD_IDS)
+
+
+async def test_a_stale_commit_changes_nothing_and_costs_no_other(store):
+    await store.commit([commit("a", [b"1"]), commit("b", [b"1"])])
+    applied = await store.commit(
+        [
+            commit("a", [b"x"], over=5, held=1, rank=BAND_SIZE),
+            commit("b", [b"2"], over=1, held=1),
+            commit("c", [b"x"], over=1, held=1),
+        ]
+    )
+    assert applied == [False, True, False]
+    assert await store.load_engines(["a", "b", "c"]) == [
+        (head(1), [b"1"], 0),
+        (head(2), [b"1", b"2"], 0),
+        (None, [], 0),
+    ]
+    assert await store.counts() == [2, 0, 0, 0]
+
+
+async def test_of_rival_commits_exactly_one_wins(store):
+    rivals = [store.commit([commit("a", [b"%d" % n])]) for n in range(10)]
+    applied = [won for (won,) in await asyncio.gather(*rivals)]
+    assert sum(applied) == 1
+    assert await store.load_engines(["a"]) == [(head(1), [b"%d" % applied.index(True)], 0)]
+
+
+async def test_a_window_rolls_and_can_be_rewritten(store):
+    many = [b"%d" % n for n in range(9000)]
+    await store.commit([commit("a", many)])
+    await store.commit([commit("a", [b"new"], over=1, held=9000, keep=9000)])
+    assert (await store.load_engines(["a"]))[0].rows == [*many[1:], b"new"]
+    await store.commit([commit("a", [b"x", b"y"], over=2, held=9000, keep=2)])
+    await store.commit([commit("a", [b"z"], over=3, held=2, keep=2)])
+    assert (await store.load_engines(["a"]))[0].rows == [b"y", b"z"]
+
+
+async def test_a_closed_life_is_filed_with_its_commit_or_not_at_all(store):
+    await store.commit([commit("a", [b"1"])])
+    closing = Closing(1, b"record", b"prints")
+    assert not await store.close_life(commit("a", [], over=7, held=1, keep=0), closing)
+    assert await store.load_closed_life("a", 1) is None
+    assert await store.close_life(commit("a", [], over=1, held=1, keep=0), closing)
+    assert await store.close_life(commit("a", [], over=2, keep=0), Closing(2, b"second", b"last"))
+    assert await store.load_engines(["a"]) == [(head(3), [], 2)]
+    assert await store.load_closed_life("a", 1) == b"record"
+    assert await store.load_fingerprints(["b", "a"]) == [None, b"last"]
+
+
+async def test_delete_leaves_nothing_and_spares_the_rest(store):
+    await store.commit([commit("a", [b"1"]), commit("ab", [b"1"])])
+    await store.close_life(commit("a", [], over=1, held=1, keep=0), Closing(1, b"r", b"p"))
+    await store.delete("a")
+    await store.delete("a")
+    assert await store.load_engines(["a", "ab"]) == [(None, [], 0), (head(1), [b"1"], 0)]
+    assert await store.load_fingerprints(["a"]) == [None]
+    assert await store.counts() == [1, 0, 0, 0]
+    assert await all_ids(store) == {"ab"}
+
+
+async def test_the_index_ranks_counts_searches_and_scans(store):
+    rng = random.Random(0)
+    fleet = {f"Unit-{n}": (rng.randrange(4), rng.randrange(BAND_SIZE)) for n in range(1500)}
+    await store.commit([commit(one, [b"1"]) for one in fleet])
+    await store.commit(
+        [
+            commit(one, [b"2"], over=1, held=1, rank=band * BAND_SIZE + place)
+            for one, (band, place) in fleet.items()
+        ]
+    )
+    assert await store.counts() == [
+        sum(at[0] == band for at in fleet.values()) for band in range(4)
+    ]
+    assert await all_ids(store) == set(fleet)
+    for bands, start, limit, search in [
+        ([0, 1, 2], 0, 100, ""),
+        ([0, 1, 2], BAND_SIZE // 2, 1000, ""),
+        ([2], 0, 1, ""),
+        ([0, 1], 0, 50, "uNIT-1"),
+        ([0, 1, 2], 0, 50, "%"),
+    ]:
+        matches = sorted(
+            (place, one)
+            for one, (band, place) in fleet.items()
+            if band in bands and place >= start and search.lower() in one.lower()
+        )
+        assert await store.ranked(bands, start, limit, search) == matches[:limit]
+
+
+async def test_a_note_changes_only_from_what_was_expected(store):
+    assert await store.swap_note("n", b"", b"first") == b"first"
+    assert await store.swap_note("n", b"", b"second") == b"first"
+    assert await store.swap_note("n", b"first", b"third") == b"third"
+    await store.check()
+    assert await all_ids(store) == set()

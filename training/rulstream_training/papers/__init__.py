@@ -1,0 +1,1 @@
+"""Two published models as recipes, and the experiments that put their claims to the test."""
