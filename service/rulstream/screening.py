@@ -22,11 +22,11 @@ class Conditions:
         self.slopes = np.array([one.slopes or level for one in conditions], np.float32)
         # |x - c|² = |x|² - 2 x.c + |c|², and the first term is the same for every centre.
         weighted = self.centres / np.square(setting_scales)
-        self._pull = weighted.T
-        self._offset = (weighted * self.centres).sum(axis=1) / 2
+        self.pull = weighted.T
+        self.offset = (weighted * self.centres).sum(axis=1) / 2
 
     def nearest(self, values: Floats) -> Ints:
-        closeness = values[:, : self.setting_count] @ self._pull - self._offset
+        closeness = values[:, : self.setting_count] @ self.pull - self.offset
         nearest: Ints = closeness.argmax(axis=1)
         return nearest
 

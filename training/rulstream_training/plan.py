@@ -1,17 +1,18 @@
-"""What a recipe is given, and what it gives back."""
+"""What a recipe is given for one network."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 
 from rulstream.bundle import Condition
+from rulstream.screening import Conditions
 from rulstream_training.history import History
-from rulstream_training.network import Network
 
 
 @dataclass(frozen=True)
 class Plan:
+    history: History
     conditions: list[Condition]
     setting_scales: list[float]
     cap: int
@@ -20,13 +21,13 @@ class Plan:
     device: torch.device
     epochs: int | None
     """None leaves the length of training to the recipe."""
-    label: str = "training"
-    """For the progress bar."""
 
+    @property
+    def screen(self) -> Conditions:
+        return Conditions(self.conditions, self.setting_scales)
 
-@dataclass(frozen=True)
-class Recipe:
-    fit: Callable[[History, Plan], Network]
-    """Never sees the engines that calibrate and measure its network."""
-    refit: bool = False
-    """Whether to fit once more on every engine, and ship that network."""
+    def screened(self, history: History) -> History:
+        """With implausible sensors missing, as the service hands them to a graph."""
+        usable = self.screen.usable(history.values)
+        usable[:, : len(self.setting_scales)] = True
+        return replace(history, values=np.where(usable, history.values, np.float32(np.nan)))

@@ -1,6 +1,5 @@
 """The AE-GRU paper's training: MSE, Nadam, batches of 128, and early stopping (section 4.2)."""
 
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from itertools import zip_longest
@@ -11,12 +10,12 @@ import torch
 from torch import Tensor, nn
 
 from rulstream.arrays import Ints
+from rulstream_training.descent import Repeated
 
 BATCH = 128
 PATIENCE = 10
 RATE = 2e-3  # Nadam's published default; the paper says that it keeps the defaults
 ROWS_AT_ONCE = 2048
-STEPS_BEFORE_CAPTURE = 3  # a CUDA graph can't hold the allocations of the first steps
 
 Errors = Callable[[Tensor], Tensor]
 """Rows [members, batch] to each one's squared error."""
@@ -46,8 +45,7 @@ class Fit:
         self._best_weights = deepcopy(network.state_dict())
         batch = min(BATCH, *map(len, self._training))
         self._batch = torch.zeros(len(rows), batch, dtype=torch.int64, device=self.device)
-        self._stream = torch.cuda.Stream() if on_cuda else None  # type: ignore[no-untyped-call]
-        self._graph: torch.cuda.CUDAGraph | None = None
+        self._repeated = Repeated(self._step, self.device)
 
     @property
     def stopped(self) -> Tensor:
@@ -61,24 +59,18 @@ class Fit:
             np.random.default_rng([self._seed, self.epochs]).permutation(rows)[: count * size]
             for rows in self._training
         ]
-        with torch.cuda.stream(self._stream):
+        with self._repeated.stream():
             batches = torch.as_tensor(np.stack(order), device=self.device).view(members, count, -1)
-        for number, batch in enumerate(batches.unbind(1)):
-            with torch.cuda.stream(self._stream):
+        for batch in batches.unbind(1):
+            with self._repeated.stream():
                 self._batch.copy_(batch)
-                if self._stream and not self._graph and number == STEPS_BEFORE_CAPTURE:
-                    self._graph = torch.cuda.CUDAGraph()
-                    # On its own stream, or graphs that run at once would share cuBLAS's scratch.
-                    with torch.cuda.graph(self._graph, stream=self._stream):
-                        self._step()
-                self._graph.replay() if self._graph else self._step()
+            self._repeated()
             yield
+        self._repeated.finish()
 
     def _step(self) -> None:
         self._errors(self._batch).mean(1).sum().backward()  # type: ignore[no-untyped-call]
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*capturable=True")  # the steps before the capture
-            self._optimiser.step()
+        self._optimiser.step()
         self._optimiser.zero_grad()
 
     def end_epoch(self) -> None:
@@ -118,14 +110,7 @@ class Fit:
 
 def run_epoch(fits: Sequence[Fit]) -> None:
     """The fits take their steps in turn, so that on a GPU they run at the same time."""
-    _wait_for_gpu(fits)
     for _ in zip_longest(*(fit.steps() for fit in fits)):
         pass
-    _wait_for_gpu(fits)
     for fit in fits:
         fit.end_epoch()
-
-
-def _wait_for_gpu(fits: Sequence[Fit]) -> None:
-    if fits[0].device.type == "cuda":
-        torch.cuda.synchronize()

@@ -1,0 +1,102 @@
+"""The AE-GRU paper's networks as recipes. Their state is the window: the last codes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from tqdm import tqdm
+
+from rulstream_training.forecast import ForecastLoss, Readout, fit_readout
+from rulstream_training.network import Head, Network
+from rulstream_training.papers.fitting import Fit, run_epoch
+from rulstream_training.papers.problems import autoencoder_fit, windowed_fit, z_scale
+from rulstream_training.papers.windowed import CODE_SIZE, Autoencoder, WindowedNetwork
+from rulstream_training.plan import Plan
+from rulstream_training.standardiser import Standardiser
+
+STEPS = 10
+VALIDATION_FOLDS = 10
+QUANTILE_STEPS = 600
+
+
+class PaperEncoder(nn.Module):
+    """The paper has no missing sensors. Here one reads as healthy in its operating condition."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, plan: Plan) -> None:
+        super().__init__()
+        self.standardiser = Standardiser(plan)
+        self.autoencoder: Autoencoder | None = None
+        scale = z_scale(self._filled(torch.as_tensor(plan.history.readings())).numpy())
+        for name, values in zip(("mean", "deviation"), scale, strict=True):
+            self.register_buffer(name, torch.as_tensor(values))
+
+    def _filled(self, readings: Tensor) -> Tensor:
+        first = 2 + self.standardiser.settings
+        sensors, healthy = readings[..., first:], self.standardiser.frame(readings)[0]
+        return torch.cat([readings[..., 2:first], torch.where(sensors.isnan(), healthy, sensors)], -1)
+
+    def forward(self, readings: Tensor) -> tuple[Tensor, Tensor]:
+        code = rebuilt = scores = (self._filled(readings) - self.mean) / self.deviation
+        if self.autoencoder:
+            code = self.autoencoder.encoder(scores)
+            rebuilt = self.autoencoder.decoder(code)
+        return code, (scores - rebuilt)[..., self.standardiser.settings :]
+
+
+class WindowHead(Head):
+    """The paper's estimate, and quantiles that are learned afterwards from that estimate alone."""
+
+    def __init__(self, network: WindowedNetwork, code_size: int) -> None:
+        super().__init__()
+        self.network, self.quantiles = network, Readout(1, 32)
+        self.state_size, self.stepped = (network.steps - 1) * code_size, True
+
+    def forward(self, code: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        steps = self.network.steps
+        codes = torch.cat([state.unflatten(-1, (steps - 1, -1)).transpose(0, 1), code])
+        windows = torch.stack([codes[n : n + len(code)] for n in range(steps)])
+        rul = self.network(windows.flatten(1, 2)[:, None]).view(len(code), -1, 1) / self.network.cap
+        forecast = torch.cat([rul, self.quantiles(rul)[..., 1:]], -1)
+        return forecast, codes[len(code) :].transpose(0, 1).flatten(1)
+
+
+def fit(plans: Sequence[Plan], cell: str, encoded: bool = False) -> list[Network]:
+    """The paper's loss has no place for censored lives, so they are left out."""
+    failures = (replace(plan, history=plan.history.only(plan.history.failed)) for plan in plans)
+    return [_fit_one(plan, cell, encoded) for plan in failures]
+
+
+def _fit_one(plan: Plan, cell: str, encoded: bool) -> Network:
+    history, encoder = plan.history, PaperEncoder(plan).to(plan.device)
+    stopping = (history.folds(VALIDATION_FOLDS, plan.seed) == 0)[history.owners]
+    rows = [(np.flatnonzero(~stopping), np.flatnonzero(stopping))]
+    readings = torch.as_tensor(history.readings(), device=plan.device)[None]
+    codes = encoder(readings)[0]
+    if encoded:
+        encoder.autoencoder = Autoencoder(codes.shape[-1], CODE_SIZE)
+        _until_stopped(autoencoder_fit(encoder.autoencoder, codes, rows, plan.seed), plan)
+        codes = encoder(readings)[0].detach()
+    windowed = WindowedNetwork(cell, STEPS, codes.shape[-1], plan.cap)
+    _until_stopped(
+        windowed_fit(windowed, codes, history.remaining, history.lengths, rows, plan.seed), plan
+    )
+
+    head = WindowHead(windowed, codes.shape[-1])
+    network = Network(encoder, head, encoder.standardiser.sensors, plan.cap).cpu()
+    estimates, remaining = network.score(history)[0][:, :1], torch.as_tensor(history.remaining)
+    labelled = estimates, remaining, torch.ones(len(remaining), dtype=torch.bool)
+    fit_readout(head.quantiles, ForecastLoss(plan.cap, censored=False), labelled, QUANTILE_STEPS)
+    return network.settle(history)
+
+
+def _until_stopped(training: Fit, plan: Plan) -> None:
+    with tqdm(desc="training", unit=" epochs", disable=None, leave=False) as bar:
+        while not training.stopped.all() and training.epochs != plan.epochs:
+            run_epoch([training])
+            bar.update()
+    training.keep_best()

@@ -1,0 +1,155 @@
+"""Lives in, bundle out: fit, calibrate and measure on held-out engines, export, check, write."""
+
+import hashlib
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from rulstream.bundle import FUSED_GRAPH, MANIFEST_FILE, Bundle, Column, Manifest
+from rulstream.errors import CannotStart, InvalidInput
+from rulstream.tables.lives import Lives
+from rulstream.whole_file import whole_file
+from rulstream_training import turbofan
+from rulstream_training.calibration import Answer, HeldOut, calibrate
+from rulstream_training.conditions import fit_conditions
+from rulstream_training.equipment import CRITICAL_SHARE, WARNING_SHARE, Equipment, find_equipment
+from rulstream_training.export import ServedHead, check_parity, export_graphs
+from rulstream_training.forecast import LEVELS
+from rulstream_training.history import History
+from rulstream_training.network import Network
+from rulstream_training.plan import Plan
+from rulstream_training.recipes import RECIPES, choose_recipe
+from rulstream_training.verdict import Verdict, judge, rul_by_age
+from rulstream_training.wear import fit_wear
+
+FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Options:
+    """What is None follows from the data."""
+
+    recipe: str | None = None
+    settings: Sequence[str] | None = None
+    keep: Sequence[str] = ()
+    cap: int | None = None
+    window: int | None = None
+    warning_at: float | None = None
+    critical_at: float | None = None
+    epochs: int | None = None
+    seed: int = 0
+    device: str = "auto"
+
+
+def train(lives: Lives, out: Path, options: Options, say: Callable[[str], None]) -> Verdict:
+    equipment = find_equipment(lives, options.settings, options.keep, say)
+    history, whole = equipment.history, make_plan(equipment, equipment.history, options)
+    cap, name = whole.cap, options.recipe or choose_recipe(history, whole.cap)
+    warning_at, critical_at = _thresholds(options, cap)
+    out.mkdir(parents=True, exist_ok=True)
+    say(
+        f"Training {name} on {len(history.lengths):,} lives ({history.failed.sum():,} failed), "
+        f"{len(equipment.sensors)} sensors and {len(whole.conditions)} operating "
+        f"condition{'s' * (len(whole.conditions) > 1)}, on {whole.device.type}. The cap is {cap:,} "
+        f"cycles{f' ({cap * lives.time_step:g} of {lives.cycle_column})' if lives.time_step else ''}."
+    )
+
+    count = min(FOLDS, len(np.unique(history.engines[history.failed])))
+    folds = history.folds(count, options.seed)
+    held = [folds == fold for fold in range(count if RECIPES[name].every_fold else 1)]
+    plans = [make_plan(equipment, history.only(~some), options) for some in held]
+    torch.manual_seed(options.seed)
+    *trials, network = RECIPES[name].fit([*plans, whole])
+    held_out, age_only = _held_out(trials, plans, [history.only(s & history.failed) for s in held])
+    calibration, verdict = calibrate(held_out, cap), judge(held_out, age_only, cap)
+
+    served = ServedHead(network, Answer(calibration, cap))
+    graphs = export_graphs(served, history.values.shape[1])
+    checksums = {file: hashlib.sha256(graph).hexdigest() for file, graph in graphs.items()}
+    stem = re.sub(r"[^A-Za-z0-9._]+", "-", out.resolve().name).strip("-")[:32] or "model"
+    drift, settings = whole.screen.drift(history.values), history.values[:, : len(equipment.settings)]
+    manifest = Manifest(
+        id=f"{stem}-{checksums[FUSED_GRAPH][:8]}",
+        recipe=name,
+        engine=Column(name=lives.id_column),
+        cycle=Column(name=lives.cycle_column),
+        time_step=lives.time_step,
+        time_origin=lives.time_origin,
+        settings=equipment.settings,
+        sensors=equipment.sensors,
+        setting_scales=whole.setting_scales,
+        conditions=whole.conditions,
+        cap=cap,
+        window=options.window or equipment.usual_window,
+        max_age=whole.max_age,
+        warning_at=warning_at,
+        critical_at=critical_at,
+        quantile_levels=list(LEVELS),
+        state_size=sum(network.state_sizes),
+        wear=fit_wear(drift, history.cycles, history.lengths, history.failed, settings),
+        checksums=checksums,
+        calibration=asdict(calibration),
+        training={
+            "files": [Path(file).name for file in dict.fromkeys(lives.files)],
+            "lives": len(history.lengths),
+            "failed": int(history.failed.sum()),
+            "readings": len(history.cycles),
+            "seed": options.seed,
+            "epochs": options.epochs,
+            "device": whole.device.type,
+            "torch": torch.__version__,
+        },
+        measured={"held_out": asdict(verdict), "cautions": verdict.cautions},
+    )
+    parity = check_parity(served, Bundle(manifest, graphs[FUSED_GRAPH]), whole.history)
+    manifest.measured["largest_difference_from_torch"] = float(f"{parity:.2g}")
+    for file, content in (*graphs.items(), (MANIFEST_FILE, manifest.model_dump_json(indent=1).encode())):
+        with whole_file(out / file) as written:
+            written.write(content)
+    return verdict
+
+
+def make_plan(equipment: Equipment, history: History, options: Options) -> Plan:
+    if options.device == "cuda" and not torch.cuda.is_available():
+        raise CannotStart("--device cuda: torch finds no CUDA device")
+    on_cuda = options.device != "cpu" and torch.cuda.is_available()
+    conditions, scales = fit_conditions(history, len(equipment.settings))
+    if equipment.is_turbofan:
+        turbofan.ignore_throttle(conditions, scales)
+    cap, device = options.cap or equipment.usual_cap, torch.device("cuda" if on_cuda else "cpu")
+    plan = Plan(
+        history, conditions, scales, cap, equipment.max_age, options.seed, device, options.epochs
+    )
+    return replace(plan, history=plan.screened(history))
+
+
+def _thresholds(options: Options, cap: int) -> tuple[float, float]:
+    warning_at = round(WARNING_SHARE * cap) if options.warning_at is None else options.warning_at
+    critical_at = options.critical_at
+    if critical_at is None:
+        critical_at = round(CRITICAL_SHARE / WARNING_SHARE * warning_at)
+    if not critical_at <= warning_at < cap:
+        raise InvalidInput(
+            f"--critical-at ({critical_at:g}) must not be above --warning-at ({warning_at:g}), "
+            f"which must be below the cap ({cap})"
+        )
+    return warning_at, critical_at
+
+
+def _held_out(
+    networks: list[Network], plans: list[Plan], unseen: list[History]
+) -> tuple[HeldOut, np.ndarray]:
+    """Each network's view of the lives that it never saw, and what their age alone would say."""
+    scores, age_only, cap = [], [], plans[0].cap
+    for network, plan, lives in zip(networks, plans, unseen, strict=True):
+        scores.append(network.score(plan.screened(lives)))
+        seen = plan.history
+        age_only.append(rul_by_age(seen.last_cycles[seen.failed], lives.cycles, cap))
+    forecasts, strangeness = map(torch.cat, zip(*scores, strict=True))
+    truth = torch.as_tensor(np.concatenate([lives.remaining for lives in unseen])).clamp(max=cap)
+    engines = np.concatenate([lives.engines[lives.owners] for lives in unseen])
+    return HeldOut(forecasts, strangeness, truth, engines), np.concatenate(age_only)

@@ -1,0 +1,141 @@
+"""The shipped recipe: a denoising autoencoder's code into a GRU that follows the whole life."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from tqdm import trange
+
+from rulstream_training.descent import Descent
+from rulstream_training.forecast import ForecastLoss, Readout
+from rulstream_training.gru import Gru
+from rulstream_training.made_lives import LifeMaker, Variety
+from rulstream_training.network import Head, Network
+from rulstream_training.plan import Plan
+from rulstream_training.standardiser import Standardiser
+
+DEFAULT_LIVES = 60_000  # drawn in all, unless epochs are given
+MANY_LIVES = 400_000
+RECONSTRUCTION_WEIGHT = 0.02
+
+
+@dataclass(frozen=True)
+class Design:
+    hidden: int = 48
+    code: int = 16
+    averaged: int = 8
+    """How many of the code's values also get running means."""
+    memory: int = 64
+    readout: int = 64
+    layer: Callable[[int, int, float], nn.Module] = Gru
+    variety: Variety = Variety()
+    rate: float = 6e-3
+    decay: float = 0.02
+
+
+class Encoder(nn.Module):
+    """Its decoder learns each sensor's drift without the noise, so a faulty sensor stands out."""
+
+    def __init__(self, standardiser: Standardiser, design: Design) -> None:
+        super().__init__()
+        self.standardiser = standardiser
+        sensors, context = standardiser.sensors, standardiser.context_size
+        self.size = design.code + context
+        # Wear is linear in the drift to begin with, but by other weights in each condition.
+        self.linear = nn.Linear(standardiser.conditions * sensors, design.code, bias=False)
+        self.bent = _two_layers(2 * sensors + context, design.hidden, design.code)
+        self.decoder = _two_layers(self.size, design.hidden, sensors)
+
+    def reconstruct(self, readings: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        drift, missing, context = self.standardiser(readings)
+        condition = context[..., : self.standardiser.conditions]
+        code = self.linear((condition.unsqueeze(-1) * drift.unsqueeze(-2)).flatten(-2))
+        code = torch.cat([code + self.bent(torch.cat([drift, missing, context], -1)), context], -1)
+        return code, self.decoder(code), drift, missing
+
+    def forward(self, readings: Tensor) -> tuple[Tensor, Tensor]:
+        code, reconstruction, drift, missing = self.reconstruct(readings)
+        return code, (drift - reconstruction) * (1 - missing)
+
+
+def _two_layers(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
+
+
+class RunningMeans(nn.Module):
+    """Three means over the life so far, each more weighted to its start than the last.
+
+    They hold the engine's own baseline, slope and curvature, free of most noise, which a GRU
+    would need long training to learn to keep.
+    """
+
+    contrasts: Tensor
+
+    def __init__(self, size: int, cap: int) -> None:
+        super().__init__()
+        self._size, self._cap = size, cap
+        self.state_size, self.size = 3 * (size + 1), 3 * size + 1
+        contrasts = torch.tensor([[1.0, 3, 0], [0, -3, 6], [0, 0, -6]])
+        self.register_buffer("contrasts", torch.kron(contrasts, torch.eye(size)))
+
+    def forward(self, code: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        sums = [nn.functional.pad(code[..., : self._size], (0, 1), value=1)]
+        for before in state.chunk(3, -1):
+            sums.append(sums[-1].cumsum(0) + before)
+        totals, counts = torch.stack(sums[1:], -2).split([self._size, 1], -1)
+        means = (totals / counts).flatten(-2) @ self.contrasts
+        seen = counts[..., 0, :].clamp(max=5 * self._cap).log() / 3
+        return torch.cat([means, seen], -1), torch.cat(sums[1:], -1)[-1]
+
+
+class GruHead(Head):
+    def __init__(self, code_size: int, design: Design, cap: int) -> None:
+        super().__init__()
+        self.means = RunningMeans(design.averaged, cap)
+        self.layer = design.layer(code_size + self.means.size, design.memory, 0.7 * cap)
+        self.readout = Readout(code_size + self.means.size + design.memory, design.readout, 2)
+        self._sizes = [self.means.state_size, int(self.layer.state_size)]
+        self.state_size, self.stepped = sum(self._sizes), bool(self.layer.stepped)
+
+    def forward(self, code: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        sums, memory = state.split(self._sizes, -1)  # type: ignore[no-untyped-call]
+        means, sums = self.means(code, sums)
+        features = torch.cat([code, means], -1)
+        recalled, memory = self.layer(features, memory)
+        return self.readout(torch.cat([features, recalled], -1)), torch.cat([sums, memory], -1)
+
+
+class Training:
+    def __init__(self, plan: Plan, design: Design, lives: int) -> None:
+        history, self._batch = plan.history, 128 if lives >= MANY_LIVES else 32
+        self._encoder = encoder = Encoder(Standardiser(plan), design)
+        head = GruHead(encoder.size, design, plan.cap)
+        self.network = Network(encoder, head, encoder.standardiser.sensors, plan.cap)
+        self.network.to(plan.device)
+        self._maker = LifeMaker(history, encoder.standardiser, design.variety)
+        self._most_steps = int(1.05 * np.quantile(history.lengths, 0.98))
+        self._loss = ForecastLoss(plan.cap, not history.failed.all()).to(plan.device)
+        self.steps = max(2, lives // self._batch)
+        self.descent = Descent(self.network, self._next, self.steps, design.rate, design.decay)
+
+    def _next(self) -> Tensor:
+        batch, head = self._maker.draw(self._batch, self._most_steps), self.network.head
+        code, reconstruction, _, _ = self._encoder.reconstruct(batch.readings)
+        forecast, _ = head(code, code.new_zeros(self._batch, head.state_size))
+        losses: Tensor = self._loss(forecast, batch.remaining, batch.failed)
+        losses = losses + RECONSTRUCTION_WEIGHT * (reconstruction - batch.clean).square().mean(-1)
+        return (losses * batch.valid).sum() / batch.valid.sum()
+
+
+def fit(plans: Sequence[Plan], design: Design = Design()) -> list[Network]:
+    """Side by side, which on a GPU takes little longer than one."""
+    fleet, epochs = max(len(plan.history.lengths) for plan in plans), plans[0].epochs
+    trainings = [Training(plan, design, epochs * fleet if epochs else DEFAULT_LIVES) for plan in plans]
+    for _ in trange(trainings[0].steps, desc="training", disable=None, leave=False):
+        for training in trainings:
+            training.descent.step()
+    for training in trainings:
+        training.descent.finish()
+    return [one.network.settle(plan.history) for one, plan in zip(trainings, plans, strict=True)]
