@@ -11,9 +11,10 @@ from tqdm import tqdm
 
 from rulstream_training.forecast import ForecastLoss, Readout, fit_readout
 from rulstream_training.made_lives import Batch, LifeMaker, Variety
-from rulstream_training.network import Head, Network
+from rulstream_training.network import Network
+from rulstream_training.carrier import Carrier
 from rulstream_training.plan import Plan
-from rulstream_training.standardiser import Standardiser
+from rulstream_training.standardiser import CLOCK_SIZE, Standardiser
 
 MEMORIES = (1000, 1, 0.4, 0.15, 0.05, 0.015)  # in caps
 MOST_CODES = 5
@@ -38,7 +39,7 @@ class LinearEncoder(nn.Module):
         self.standardiser = standardiser
         drift, missing, _ = standardiser(sample.readings[sample.valid])
         clean = sample.clean[sample.valid].double()
-        drift = torch.where(missing > 0, clean, drift)
+        drift = torch.where(missing, clean, drift)
         ridge = 0.01 * torch.eye(standardiser.sensors, device=drift.device)
         total, wear = (one.T.cov().view_as(ridge) for one in (drift, clean))
         whitening = torch.linalg.cholesky(total + ridge).inverse().T
@@ -52,6 +53,7 @@ class LinearEncoder(nn.Module):
 
     def forward(self, readings: Tensor) -> tuple[Tensor, Tensor]:
         drift, missing, context = self.standardiser(readings)
+        missing = missing.float()
         drift = (drift - self.mean) * (1 - missing)
         for _ in range(2):
             drift = drift - missing * (drift @ self.surprise)
@@ -60,8 +62,8 @@ class LinearEncoder(nn.Module):
         return torch.cat(code, -1), (drift @ self.surprise) * (1 - missing)
 
 
-class AveragesHead(Head):
-    """A code ends with the age (two values), the gap's log and the gap; the rest is averaged."""
+class AveragesHead(Carrier):
+    """A code ends with the standardiser's clock and the gap; the rest is averaged."""
 
     rates: Tensor
     centre: Tensor
@@ -69,7 +71,7 @@ class AveragesHead(Head):
 
     def __init__(self, code_size: int, cap: int) -> None:
         super().__init__()
-        self._averaged = code_size - 4
+        self._averaged = code_size - CLOCK_SIZE - 1
         self.state_size, self.stepped = len(MEMORIES) * (self._averaged + 1), True
         self.register_buffer("rates", -1 / (cap * torch.tensor(MEMORIES)).clamp(min=1)[:, None])
         size = self.state_size + 2
@@ -89,7 +91,7 @@ class AveragesHead(Head):
     def features(self, code: Tensor, sums: Tensor) -> Tensor:
         means, counts = sums[..., :-1] / sums[..., -1:], sums[..., -1]
         changes = torch.cat([means[..., :1, :], means[..., 1:, :] - means[..., :-1, :]], -2)
-        features = torch.cat([changes.flatten(-2), counts.log(), code[..., -4:-2]], -1)
+        features = torch.cat([changes.flatten(-2), counts.log(), code[..., self._averaged :][..., :2]], -1)
         return (features - self.centre) / self.scale
 
     def forward(self, code: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:

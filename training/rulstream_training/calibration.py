@@ -45,25 +45,33 @@ class HeldOut:
 class Answer(nn.Module):
     """A forecast and each sensor's strangeness to the graph's `prediction`."""
 
+    terms: Tensor
+
     def __init__(self, calibration: Calibration, cap: int) -> None:
         super().__init__()
-        self._calibration, self._cap = calibration, cap
+        self._strange, self._cap = calibration.strange, cap
+        mean, *quantiles = torch.eye(1 + len(LEVELS))
+        median = quantiles[MEDIAN]
+        # An interval that reaches the cap can't miss above, so it may miss a tenth below: as the
+        # 95% quantile passes the cap, the lower end slides from the 5% quantile to the 10% one.
+        ends = [quantiles[Q05], quantiles[Q05] + quantiles[Q95], quantiles[Q10], quantiles[Q95]]
+        wanted = torch.stack(ends + quantiles, 1)
+        centres = median[:, None] * wanted.sum(0)
+        # The scale runs on a line from `near` to `far`, and all else is linear in the forecast.
+        slope = (calibration.far - calibration.near) / (FAR - NEAR)
+        level = centres + (calibration.near - slope * NEAR) * (wanted - centres)
+        terms = [cap * mean[:, None], median[:, None], cap * level, cap * slope * (wanted - centres)]
+        self._sizes = [part.shape[1] for part in terms]
+        self.register_buffer("terms", torch.cat(terms, 1))
 
     def forward(self, forecast: Tensor, strangeness: Tensor) -> Tensor:
-        near, far, cap = self._calibration.near, self._calibration.far, self._cap
-        mean, quantiles = (forecast * cap).split([1, len(LEVELS)], -1)
-        median = quantiles[..., MEDIAN : MEDIAN + 1]
-        scale = (median.clamp(NEAR * cap, FAR * cap) - NEAR * cap) * (
-            (far - near) / (FAR - NEAR) / cap
-        ) + near
-        quantiles = median + scale * (quantiles - median)
-        each = quantiles.split(1, -1)
-        # An interval that reaches the cap can't miss above, so it may miss a tenth below.
-        open_ended = ((each[Q95] - cap) * (20 / cap)).clamp(0, 1)
-        lower = each[Q05] + open_ended * (each[Q10] - each[Q05])
-        estimate = torch.cat([mean, lower.minimum(mean), each[Q95].maximum(mean)], -1)
-        novelty = strangeness.amax(-1, keepdim=True) / self._calibration.strange
-        return torch.cat([estimate.clamp(0, cap), novelty, quantiles], -1)
+        mean, median, level, slope = (forecast @ self.terms).split_with_sizes(self._sizes, -1)
+        scaled = level + slope * median.clamp(NEAR, FAR)
+        least, sliding, most, upper, quantiles = scaled.split_with_sizes([1] * 4 + [len(LEVELS)], -1)
+        lower = (sliding - self._cap).maximum(least).minimum(most)
+        estimate = torch.cat([mean, lower.minimum(mean), upper.maximum(mean)], -1)
+        novelty = strangeness.amax(-1, keepdim=True) / self._strange
+        return torch.cat([estimate.clamp(0, self._cap), novelty, quantiles], -1)
 
 
 def calibrate(held: HeldOut, cap: int) -> Calibration:

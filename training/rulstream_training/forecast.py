@@ -8,6 +8,7 @@ from rulstream_training.descent import Descent
 LEVELS = (0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99)
 # Quantiles are learned a little past the cap, to tell when an interval's upper end lies beyond it.
 BEYOND = 1.15
+LARGEST_STEP = 0.6  # from one quantile to the next
 QUANTILE_WEIGHT = 0.3
 ROWS_IN_A_STEP = 512
 
@@ -15,27 +16,28 @@ ROWS_IN_A_STEP = 512
 class Readout(nn.Module):
     """Features to a forecast, whose quantiles can't cross."""
 
-    rises: Tensor
+    sums: Tensor
 
-    def __init__(self, features: int, width: int, depth: int = 1) -> None:
+    def __init__(self, features: int, width: int, depth: int = 1, bias: bool = True) -> None:
         super().__init__()
         layers: list[nn.Module] = []
         for inputs in [features] + [width] * (depth - 1):
-            layers += [nn.Linear(inputs, width), nn.ReLU()]
+            layers += [nn.Linear(inputs, width, bias), nn.ReLU()]
         self.hidden, self.last = nn.Sequential(*layers), nn.Linear(width, 1 + len(LEVELS))
         with torch.no_grad():
             self.last.weight *= 0.1
             self.last.bias.fill_(0.5)
-            self.last.bias[2:] = -2
+            self.last.bias[2:] = -2.5
         # Each quantile is the median, less or plus the steps between them.
         middle, place = LEVELS.index(0.5), torch.arange(len(LEVELS))
         step = torch.arange(len(LEVELS) - 1)[:, None]
-        rises = ((step < place) & (step >= middle)) * 1.0 - ((step >= place) & (step < middle)) * 1.0
-        self.register_buffer("rises", rises / 4)
+        rises = LARGEST_STEP * ((step < place).float() - (step < middle).float())
+        quantiles = torch.cat([torch.ones(1, len(LEVELS)), rises])
+        self.register_buffer("sums", torch.block_diag(torch.ones(1, 1), quantiles))  # type: ignore[no-untyped-call]
 
     def forward(self, features: Tensor) -> Tensor:
-        mean, median, steps = self.last(self.hidden(features)).split([1, 1, len(LEVELS) - 1], -1)
-        return torch.cat([mean, median + nn.functional.softplus(steps) @ self.rises], -1)
+        centres, steps = self.last(self.hidden(features)).split([2, len(LEVELS) - 1], -1)
+        return torch.cat([centres, steps.sigmoid()], -1) @ self.sums
 
 
 class ForecastLoss(nn.Module):

@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor, nn
 
+from rulstream_training.carrier import Carrier
 
-class Gru(nn.Module):
-    """Inputs [time, lives, features] and state [lives, size] to each step's output, and state."""
 
+class Gru(Carrier):
     def __init__(self, inputs: int, size: int, longest_memory: float = 1) -> None:
         super().__init__()
         self.size = self.state_size = size

@@ -56,7 +56,7 @@ class LifeMaker:
         self._readings = torch.as_tensor(history.readings(), device=device)
         drift, missing, context = standardiser(self._readings)
         conditions = context[:, : standardiser.conditions].argmax(-1).cpu().numpy()
-        known = drift.masked_fill(missing > 0, torch.nan).cpu().numpy()
+        known = drift.masked_fill(missing, torch.nan).cpu().numpy()
         trends = fit_trends(history, known, conditions, standardiser.conditions)
 
         def floats(values: np.ndarray) -> Tensor:

@@ -5,19 +5,12 @@ import torch
 from torch import Tensor, nn
 
 from rulstream_training.gru import Gru
+from rulstream_training.carrier import Carrier
 from rulstream_training.history import History
 
 READINGS_AT_ONCE = 50_000
 MEMORY_SHARE_OF_CAP = 0.08
 USUAL = 0.995
-
-
-class Head(nn.Module):
-    """Codes [time, lives, size] and state [lives, state_size] to forecasts and the next state."""
-
-    state_size: int
-    stepped: bool
-    """Whether it loops over time in Python, so that its graph takes one step a call."""
 
 
 class Watch(nn.Module):
@@ -44,15 +37,16 @@ class Watch(nn.Module):
 
 
 class Network(nn.Module):
-    def __init__(self, encoder: nn.Module, head: Head, sensors: int, cap: int) -> None:
-        """`encoder` gives each reading's code, and each sensor's reconstruction error."""
+    def __init__(self, encoder: nn.Module, head: Carrier, sensors: int, cap: int) -> None:
+        """`encoder` gives each reading's code, and each sensor's reconstruction error; `head`
+        turns codes into forecasts."""
         super().__init__()
         self.encoder, self.head, self.watch = encoder, head, Watch(sensors, cap)
         self.state_sizes = [head.state_size, sensors]
 
     def follow(self, code: Tensor, errors: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Forecasts, each sensor's strangeness, and the next state."""
-        memory, averages = state.split(self.state_sizes, -1)  # type: ignore[no-untyped-call]
+        memory, averages = state.split_with_sizes(self.state_sizes, -1)
         forecast, memory = self.head(code, memory)
         strangeness, averages = self.watch(errors, averages)
         return forecast, strangeness, torch.cat([memory, averages], -1)

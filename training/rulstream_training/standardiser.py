@@ -8,10 +8,15 @@ from rulstream_training.plan import Plan
 
 LARGEST = 10.0  # no drift in training comes out larger
 REACH = 15.0
+CLOCK_SIZE, CLOCK_TOP = 4, 3.0
 
 
 class Standardiser(nn.Module):
-    """Readings [..., 2 + settings + sensors] to their drift, what is missing, and the context."""
+    """Readings [..., 2 + settings + sensors] to their drift, what is missing, and the context.
+
+    The context is the condition (one-hot), any continuous settings, and a clock: the age, whether
+    that is unknown, and the gap on a short and on a long scale.
+    """
 
     table: Tensor
     pull: Tensor
@@ -24,9 +29,8 @@ class Standardiser(nn.Module):
         nearest, drift = conditions.nearest(values), conditions.drift(values)
         self.settings, self.sensors = conditions.setting_count, drift.shape[1]
         self.conditions = count = len(plan.conditions)
-        self.continuous = bool(conditions.slopes.any())
-        self.cap, self.max_age = plan.cap, plan.max_age
-        self.context_size = count + self.settings * self.continuous + 3
+        self.continuous, self.max_age = bool(conditions.slopes.any()), plan.max_age
+        self.context_size = count + self.settings * self.continuous + CLOCK_SIZE
 
         known = np.ma.masked_invalid(drift)
         sizes = np.array([_size(known[nearest == n]) for n in range(count)])
@@ -36,20 +40,26 @@ class Standardiser(nn.Module):
         if self.continuous:
             rows += [conditions.centres, conditions.slopes.reshape(count, -1)]
         self._sizes = [part.shape[1] for part in rows]
+
+        # One product gives the clock and the closeness to each condition: a graph pays by the node.
+        pull = np.zeros((2 + self.settings, CLOCK_SIZE + count))
+        pull[0, :2] = CLOCK_TOP / plan.max_age, CLOCK_TOP
+        pull[1, 2:CLOCK_SIZE] = 1 / 3, CLOCK_TOP / plan.cap
+        pull[2:, CLOCK_SIZE:] = conditions.pull
         buffers = {
             "table": np.hstack(rows),
-            "pull": conditions.pull,
-            "offset": conditions.offset,
+            "pull": pull,
+            "offset": [0, CLOCK_TOP * plan.max_age, *pull[1, 2:CLOCK_SIZE], *conditions.offset],
             "units": 1 / np.array(plan.setting_scales),
         }
-        for name, values in buffers.items():
-            self.register_buffer(name, torch.tensor(values, dtype=torch.float32))
+        for name, content in buffers.items():
+            self.register_buffer(name, torch.tensor(content, dtype=torch.float32))
 
     def forward(self, readings: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         sensors, (healthy, weight, context) = self._parts(readings)
         missing = sensors.isnan()
         drift = torch.where(missing, 0.0, (sensors - healthy) * weight)
-        return drift.clamp(-REACH, REACH), missing.float(), context
+        return drift.clamp(-REACH, REACH), missing, context
 
     def frame(self, readings: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """At these readings' settings: healthy values, the weight of a drift, the condition."""
@@ -57,24 +67,18 @@ class Standardiser(nn.Module):
         return healthy, weight, context[..., : self.conditions]
 
     def _parts(self, readings: Tensor) -> tuple[Tensor, tuple[Tensor, Tensor, Tensor]]:
-        cycle, gap, *given, sensors = readings.split(
-            [1, 1, *[self.settings] * (self.settings > 0), self.sensors], -1
-        )
-        if self.conditions > 1:
-            row = nn.functional.embedding((given[0] @ self.pull - self.offset).argmax(-1), self.table)
-        else:
-            row = self.table[0] + 0 * cycle
-        healthy, weight, condition, *rest = row.split(self._sizes, -1)
+        given, sensors = readings.split_with_sizes([2 + self.settings, self.sensors], -1)
+        sums = given @ self.pull - self.offset
+        clock, closeness = sums.split_with_sizes([CLOCK_SIZE, self.conditions], -1)
+        row = nn.functional.embedding(closeness.argmax(-1), self.table)
+        healthy, weight, condition, *rest = row.split_with_sizes(self._sizes, -1)
         context = [condition]
         if self.continuous:
-            away = given[0] - rest[0]
+            away = given[..., 2:] - rest[0]
             slopes = rest[1].unflatten(-1, (self.settings, self.sensors))
             healthy = healthy + (away.unsqueeze(-1) * slopes).sum(-2)
             context.append(away * self.units)
-        aged = (cycle <= self.max_age).float()
-        # A first reading's gap is its cycle, which may be a lifetime counter.
-        context += [aged, aged * cycle / self.cap, gap.clamp(max=self.cap).log()]
-        return sensors, (healthy, weight, torch.cat(context, -1))
+        return sensors, (healthy, weight, torch.cat([*context, clock.clamp(0.0, CLOCK_TOP)], -1))
 
 
 def _size(drift: np.ma.MaskedArray) -> np.ndarray:

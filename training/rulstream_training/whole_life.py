@@ -12,7 +12,8 @@ from rulstream_training.descent import Descent
 from rulstream_training.forecast import ForecastLoss, Readout
 from rulstream_training.gru import Gru
 from rulstream_training.made_lives import LifeMaker, Variety
-from rulstream_training.network import Head, Network
+from rulstream_training.network import Network
+from rulstream_training.carrier import Carrier
 from rulstream_training.plan import Plan
 from rulstream_training.standardiser import Standardiser
 
@@ -29,7 +30,7 @@ class Design:
     """How many of the code's values also get running means."""
     memory: int = 64
     readout: int = 64
-    layer: Callable[[int, int, float], nn.Module] = Gru
+    layer: Callable[[int, int, float], Carrier] = Gru
     variety: Variety = Variety()
     rate: float = 6e-3
     decay: float = 0.02
@@ -43,64 +44,70 @@ class Encoder(nn.Module):
         self.standardiser = standardiser
         sensors, context = standardiser.sensors, standardiser.context_size
         self.size = design.code + context
-        # Wear is linear in the drift to begin with, but by other weights in each condition.
-        self.linear = nn.Linear(standardiser.conditions * sensors, design.code, bias=False)
+        self.straight = nn.Linear(sensors, design.code, bias=False)
         self.bent = _two_layers(2 * sensors + context, design.hidden, design.code)
         self.decoder = _two_layers(self.size, design.hidden, sensors)
 
     def reconstruct(self, readings: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         drift, missing, context = self.standardiser(readings)
-        condition = context[..., : self.standardiser.conditions]
-        code = self.linear((condition.unsqueeze(-1) * drift.unsqueeze(-2)).flatten(-2))
-        code = torch.cat([code + self.bent(torch.cat([drift, missing, context], -1)), context], -1)
+        code = self.straight(drift) + self.bent(torch.cat([drift, missing.float(), context], -1))
+        code = torch.cat([code, context], -1)
         return code, self.decoder(code), drift, missing
 
     def forward(self, readings: Tensor) -> tuple[Tensor, Tensor]:
         code, reconstruction, drift, missing = self.reconstruct(readings)
-        return code, (drift - reconstruction) * (1 - missing)
+        return code, torch.where(missing, 0.0, drift - reconstruction)
 
 
 def _two_layers(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
+    """The one-hot condition among the inputs stands in for biases, each a node of the graph."""
+    return nn.Sequential(nn.Linear(inputs, hidden, False), nn.ReLU(), nn.Linear(hidden, outputs, False))
 
 
 class RunningMeans(nn.Module):
     """Three means over the life so far, each more weighted to its start than the last.
 
     They hold the engine's own baseline, slope and curvature, free of most noise, which a GRU
-    would need long training to learn to keep.
+    learns to keep only slowly. Two more values rise to 1 with the number of readings.
     """
 
+    fractions: Tensor
     contrasts: Tensor
 
     def __init__(self, size: int, cap: int) -> None:
         super().__init__()
-        self._size, self._cap = size, cap
-        self.state_size, self.size = 3 * (size + 1), 3 * size + 1
-        contrasts = torch.tensor([[1.0, 3, 0], [0, -3, 6], [0, 0, -6]])
-        self.register_buffer("contrasts", torch.kron(contrasts, torch.eye(size)))
+        self._averaged, self.state_size, self.size = size, 3 * (size + 1), 3 * size + 2
+        # Of the sums, the sums of those, and the sums of those again; the last of each is of ones.
+        sums = torch.eye(self.state_size).view(3, size + 1, -1)
+        totals, counts = sums[:, :-1].flatten(0, 1), sums[:, -1]
+        fullness = [counts[1] + share * cap * counts[0] for share in (1 / 16, 1 / 2)]
+        above = [*totals, counts[1], counts[1]]
+        below = [*counts.repeat_interleave(size, 0), *fullness]
+        self.register_buffer("fractions", torch.stack(above + below, 1))
+        shapes = torch.kron(torch.tensor([[1.0, 3, 0], [0, -3, 6], [0, 0, -6]]), torch.eye(size))
+        self.register_buffer("contrasts", torch.block_diag(shapes, 2 * torch.eye(2)))  # type: ignore[no-untyped-call]
 
     def forward(self, code: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        sums = [nn.functional.pad(code[..., : self._size], (0, 1), value=1)]
-        for before in state.chunk(3, -1):
-            sums.append(sums[-1].cumsum(0) + before)
-        totals, counts = torch.stack(sums[1:], -2).split([self._size, 1], -1)
-        means = (totals / counts).flatten(-2) @ self.contrasts
-        seen = counts[..., 0, :].clamp(max=5 * self._cap).log() / 3
-        return torch.cat([means, seen], -1), torch.cat(sums[1:], -1)[-1]
+        levels = [nn.functional.pad(code[..., : self._averaged], (0, 1), value=1)]
+        for before in state.split_with_sizes([self._averaged + 1] * 3, -1):
+            levels.append(levels[-1].cumsum(0) + before)
+        sums = torch.cat(levels[1:], -1)
+        above, below = (sums @ self.fractions).split_with_sizes([self.size] * 2, -1)
+        return above / below @ self.contrasts, sums[-1]
 
 
-class GruHead(Head):
+class GruHead(Carrier):
     def __init__(self, code_size: int, design: Design, cap: int) -> None:
         super().__init__()
         self.means = RunningMeans(design.averaged, cap)
-        self.layer = design.layer(code_size + self.means.size, design.memory, 0.7 * cap)
-        self.readout = Readout(code_size + self.means.size + design.memory, design.readout, 2)
-        self._sizes = [self.means.state_size, int(self.layer.state_size)]
-        self.state_size, self.stepped = sum(self._sizes), bool(self.layer.stepped)
+        features = code_size + self.means.size
+        self.layer = design.layer(features, design.memory, 0.7 * cap)
+        self.readout = Readout(features + design.memory, design.readout, 2, bias=False)
+        self._sizes = [self.means.state_size, self.layer.state_size]
+        self.state_size, self.stepped = sum(self._sizes), self.layer.stepped
 
     def forward(self, code: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        sums, memory = state.split(self._sizes, -1)  # type: ignore[no-untyped-call]
+        sums, memory = state.split_with_sizes(self._sizes, -1)
         means, sums = self.means(code, sums)
         features = torch.cat([code, means], -1)
         recalled, memory = self.layer(features, memory)

@@ -6,12 +6,13 @@ The source is an excerpt whose formulas were lost, so this is a reconstruction f
 import torch
 from torch import Tensor, nn
 
+from rulstream_training.carrier import Carrier
 from rulstream_training.gru import Gru
 
 RECALLED = 4  # states; the excerpt gives no number
 
 
-class AttentionGru(nn.Module):
+class AttentionGru(Carrier):
     """As `Gru`, from the same initial weights. The state holds the last states, newest first."""
 
     def __init__(

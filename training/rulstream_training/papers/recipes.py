@@ -9,7 +9,8 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from rulstream_training.forecast import ForecastLoss, Readout, fit_readout
-from rulstream_training.network import Head, Network
+from rulstream_training.network import Network
+from rulstream_training.carrier import Carrier
 from rulstream_training.papers.fitting import Fit, run_epoch
 from rulstream_training.papers.problems import autoencoder_fit, windowed_fit, z_scale
 from rulstream_training.papers.windowed import CODE_SIZE, Autoencoder, WindowedNetwork
@@ -48,7 +49,7 @@ class PaperEncoder(nn.Module):
         return code, (scores - rebuilt)[..., self.standardiser.settings :]
 
 
-class WindowHead(Head):
+class WindowHead(Carrier):
     """The paper's estimate, and quantiles that are learned afterwards from that estimate alone."""
 
     def __init__(self, network: WindowedNetwork, code_size: int) -> None:
