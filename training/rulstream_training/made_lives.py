@@ -20,10 +20,10 @@ GRID = 4096  # points at which the trends' basis is tabulated
 class Variety:
     """Shares are of lives."""
 
-    real: float = 0.1
-    stretch: float = 0.04
+    real: float = 0.0
+    stretch: float = 0.1
     """The standard deviation of the log of a life's change in length."""
-    blend: float = 0.4
+    blend: float = 0.5
     """The standard deviation of how much of the difference between two like lives is added."""
     late: float = 0.25
     lossy: float = 0.2
