@@ -18,6 +18,11 @@ def statuses(lower: NDArray[np.float64], warning_at: float, critical_at: float) 
     return (lower <= warning_at).astype(np.int64) + (lower <= critical_at)
 
 
+def usual_horizons(manifest: Manifest) -> list[int]:
+    """10, 30 and 60 cycles for a cap of 130."""
+    return sorted({max(1, round(manifest.cap * n / 13)) for n in (1, 3, 6)})
+
+
 def failure_probability(manifest: Manifest, outputs: Floats, horizon: int) -> NDArray[np.float64]:
     """The chance, for each row of outputs, that the RUL is at most `horizon`."""
     if not 0 < horizon <= manifest.cap:

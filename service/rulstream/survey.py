@@ -12,7 +12,7 @@ from rulstream.arrays import Flags
 from rulstream.bundle import FIRST_QUANTILE, LOWER, NOVELTY, RUL, STATUSES, UPPER
 from rulstream.engines import Engines
 from rulstream.errors import Unavailable
-from rulstream.outlook import estimates, failure_probability
+from rulstream.outlook import estimates, failure_probability, usual_horizons
 from rulstream.predictions import timestamp
 from rulstream.records import FORMAT, Records, select
 from rulstream.schemas import FleetSummary
@@ -35,8 +35,7 @@ class Survey:
         self.started = time.time()
         self._silent_before = self.started - silent_after
         self.totals: Counter[str] = Counter()
-        # 10, 30 and 60 cycles for a cap of 130.
-        self.horizons = sorted({max(1, round(manifest.cap * n / 13)) for n in (1, 3, 6)})
+        self.horizons = usual_horizons(manifest)
         self.expected_failures = np.zeros(len(self.horizons))
         self.rul_bounds = np.unique(np.linspace(0, manifest.cap, RUL_BUCKETS + 1)[1:].round())
         self.rul_counts = np.zeros(len(self.rul_bounds), np.int64)  # cumulative

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
@@ -23,6 +24,13 @@ def _known_encoding(_context: click.Context, _option: click.Parameter, name: str
         raise click.BadParameter(str(error)) from error
     return name
 
+
+model_option = click.option(
+    "--model",
+    "folder",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="A bundle's folder; else the shipped turbofan model.",
+)
 
 OPTIONS = {
     "id": click.option(

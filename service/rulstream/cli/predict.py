@@ -5,19 +5,14 @@ from pathlib import Path
 
 import click
 
-from rulstream.cli.file_options import file_options
+from rulstream.cli.file_options import file_options, model_option
 from rulstream.cli.row_report import report_bad_rows, report_notices
 from rulstream.tables.hints import Hints
 
 
 @click.command()
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, allow_dash=True))
-@click.option(
-    "--model",
-    "folder",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="A bundle's folder; else the shipped turbofan model.",
-)
+@model_option
 @click.option("--all-cycles", is_flag=True, help="A row for every reading, not only the last.")
 @file_options
 def predict(file: str, folder: Path | None, all_cycles: bool, hints: Hints) -> None:

@@ -41,10 +41,6 @@ class Reliability:
     counts: Ints
     brier: float
 
-    @property
-    def mean_gap(self) -> float:
-        return float(np.average(np.abs(self.predicted - self.observed), weights=self.counts))
-
 
 def default_clip(manifest: Manifest) -> int:
     turbofan = (len(manifest.settings), len(manifest.sensors)) == CMAPSS_COLUMNS

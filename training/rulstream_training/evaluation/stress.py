@@ -13,6 +13,7 @@ from rulstream_training.evaluation.metrics import Accuracy, accuracy
 LATE_START = 30
 LOST_SHARE = 0.3
 NEAR_FAILURE = 0.4  # of the clip: 50 cycles for turbofans
+SPIKED_SHARE, SPIKE_SPREADS = 0.05, 6.0
 DRAWS = 5
 FAULT_CYCLES = 50
 DRIFT_SPREADS = 10.0
@@ -44,9 +45,19 @@ def with_lost_cycles(lives: Labelled, random: np.random.Generator) -> Labelled:
 def with_dead_sensor(lives: Labelled, columns: Ints, random: np.random.Generator) -> Labelled:
     """Each life loses one of `columns`, from its first reading on."""
     values = lives.values.copy()
-    values[np.arange(len(values)), random.choice(columns, len(lives.lengths))[lives.owners]] = (
-        np.nan
-    )
+    chosen = random.choice(columns, len(lives.lengths))[lives.owners]
+    values[np.arange(len(values)), chosen] = np.nan
+    return lives.with_values(values)
+
+
+def with_spikes(
+    model: Model, lives: Labelled, columns: Ints, random: np.random.Generator
+) -> Labelled:
+    """In SPIKED_SHARE of the readings, about a third of `columns` jump by SPIKE_SPREADS."""
+    shape, values = (len(lives.cycles), len(columns)), lives.values.copy()
+    struck = (random.random((shape[0], 1)) < SPIKED_SHARE) & (random.random(shape) < 1 / 3)
+    spreads = model.conditions.healthy_at(values)[1][:, columns - model.conditions.setting_count]
+    values[:, columns] += struck * random.choice([-1, 1], shape) * SPIKE_SPREADS * spreads
     return lives.with_values(values)
 
 
@@ -118,12 +129,14 @@ def stress(
     cut = [lives] if last_only else [_cut_short(lives, random) for _ in range(DRAWS)]
     lost = [with_lost_cycles(lives, random) for _ in range(DRAWS)]
     dead = [with_dead_sensor(lives, columns, random) for _ in range(DRAWS)]
+    spiked = [with_spikes(model, lives, columns, random) for _ in range(DRAWS)]
     near = NEAR_FAILURE * clip
     figures = {
         "as given": measure([lives], last_only),
         f"estimates under {near:g}": measure([lives], last_only, under=near),
         f"only the last {LATE_START} cycles": measure(list(map(only_last_cycles, cut)), True),
         f"{LOST_SHARE:.0%} of cycles lost": measure(lost, last_only),
+        f"spikes in {SPIKED_SHARE:.0%} of readings": measure(spiked, last_only),
         "unknown age": measure([with_unknown_age(lives, model.manifest.max_age)], last_only),
     }
     if len(model.manifest.sensors) >= 3:  # with fewer, the service refuses such a reading

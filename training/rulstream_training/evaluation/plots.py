@@ -1,0 +1,98 @@
+"""The report's pictures."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from rulstream.bundle import LOWER, RUL, UPPER
+from rulstream.outlook import usual_horizons
+from rulstream_training.evaluation import metrics
+from rulstream_training.evaluation.findings import Findings
+
+BLUE, ORANGE, GREEN, GREY = "#0072b2", "#d55e00", "#009e73", "#555555"
+MOST_POINTS = 3000
+STAGES = 13
+SAMPLES = {"best": 0.0, "a good one": 0.25, "median": 0.5, "a poor one": 0.9, "worst": 1.0}
+FEWEST_IN_A_BIN = 20
+
+
+def _panels(count: int, height: float = 3.8) -> tuple[Figure, list[Axes]]:
+    figure = Figure((10, height), layout="constrained")
+    panels = list(figure.subplots(1, count, squeeze=False)[0])
+    for axes in panels:
+        axes.spines[["top", "right"]].set_visible(False)
+    return figure, panels
+
+
+def predicted_against_true(found: Findings) -> Figure:
+    figure, (scatter, spread) = _panels(2)
+    rows = found.lives.lasts if found.cut_short else np.arange(len(found.outputs))
+    remaining, cap = found.lives.remaining[rows], found.model.manifest.cap
+    shown = np.random.default_rng(0).permutation(len(rows))[:MOST_POINTS]
+    scatter.scatter(remaining[shown], found.outputs[rows[shown], RUL], 9, BLUE, alpha=0.4, lw=0)
+    scatter.plot([0, cap, 2 * cap], [0, cap, cap], GREY, lw=1)
+    scatter.set(xlabel="true RUL, cycles", ylabel="estimate, cycles", xlim=(0, 1.6 * cap))
+    errors = metrics.clipped_errors(found.outputs[rows], remaining, found.clip)
+    spread.hist(errors, 41, color=BLUE)
+    spread.set(xlabel="estimate less truth, cycles (positive is late)", ylabel="predictions")
+    return figure
+
+
+def sample_lives(found: Findings, names: list[str]) -> Figure:
+    lives, cap = found.lives, found.model.manifest.cap
+    squares = metrics.clipped_errors(found.outputs, lives.remaining, found.clip) ** 2
+    # Lives that never come below the cap show nothing.
+    telling = np.flatnonzero(lives.remaining[lives.lasts] <= np.median(lives.remaining[lives.lasts]))
+    order = telling[(np.bincount(lives.owners, squares) / lives.lengths)[telling].argsort()]
+    chosen = {int(order[round(at * (len(order) - 1))]): label for label, at in SAMPLES.items()}
+    figure, panels = _panels(len(chosen), 2.8)
+    for axes, (life, label) in zip(panels, chosen.items(), strict=True):
+        rows = lives.rows_of(life)
+        cycles, outputs = lives.cycles[rows], found.outputs[rows]
+        axes.fill_between(cycles, outputs[:, LOWER], outputs[:, UPPER], color=BLUE, alpha=0.2, lw=0)
+        axes.plot(cycles, outputs[:, RUL], BLUE, label="estimate")
+        axes.plot(cycles, np.minimum(lives.remaining[rows], cap), GREY, ls="--", label="truth")
+        axes.set(xlabel="cycle", ylim=(0, 1.05 * cap))
+        axes.set_title(f"{label}: {names[life][:14]}", fontsize=10, parse_math=False)
+    panels[0].set_ylabel("RUL, cycles")
+    panels[0].legend(frameon=False, loc="lower left")
+    return figure
+
+
+def error_by_stage(found: Findings) -> Figure:
+    figure, (errors, coverage) = _panels(2)
+    remaining, cap = found.lives.remaining, found.model.manifest.cap
+    stages = np.minimum(remaining * STAGES // cap, STAGES)
+    middles, figures, biases = [], [], []
+    for stage in np.unique(stages):
+        outputs, truth = found.outputs[stages == stage], remaining[stages == stage]
+        middles.append((stage + 0.5) * cap / STAGES)
+        figures.append(metrics.accuracy(outputs, truth, cap, found.clip))
+        biases.append(metrics.clipped_errors(outputs, truth, found.clip).mean())
+    errors.plot(middles, [one.width / 2 for one in figures], "^:", c=GREEN, label="half the interval")
+    errors.plot(middles, [one.rmse for one in figures], "o-", c=BLUE, label="RMSE")
+    errors.plot(middles, biases, "s--", c=ORANGE, label="mean error")
+    errors.axhline(0, c=GREY, lw=0.5)
+    errors.set_ylabel("cycles")
+    errors.legend(frameon=False)
+    coverage.plot(middles, [100 * one.coverage for one in figures], "o-", c=BLUE)
+    coverage.axhline(90, c=GREY, ls="--", lw=1)
+    coverage.set(ylabel="coverage, %", ylim=(0, 102))
+    for axes in (errors, coverage):
+        axes.set_xlabel("true RUL, cycles (the last point holds all past the cap)")
+    return figure
+
+
+def calibration(found: Findings) -> Figure:
+    manifest = found.model.manifest
+    horizons = usual_horizons(manifest)
+    figure, panels = _panels(len(horizons), 3.4)
+    for axes, horizon in zip(panels, horizons, strict=True):
+        curve = metrics.reliability(manifest, found.outputs, found.lives.remaining, horizon)
+        enough = curve.counts >= FEWEST_IN_A_BIN
+        axes.plot([0, 1], [0, 1], GREY, ls="--", lw=1)
+        axes.plot(curve.predicted[enough], curve.observed[enough], "o-", c=BLUE)
+        axes.set_title(f"within {horizon} cycles (Brier {curve.brier:.4f})", fontsize=10)
+        axes.set_xlabel("failure_probability")
+    panels[0].set_ylabel("share that failed")
+    return figure
