@@ -5,11 +5,13 @@ import math
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import compress
 
 from prometheus_client import generate_latest
 from prometheus_client.core import GaugeHistogramMetricFamily, GaugeMetricFamily, Metric
 
-from rulstream.bundle import STATUSES
+from rulstream.bundle import STATUSES, Manifest
+from rulstream.drift import unexplained
 from rulstream.errors import Unavailable
 from rulstream.fleet import Fleet
 from rulstream.schemas import Prediction
@@ -66,7 +68,7 @@ async def exposition(fleet: Fleet, surveyor: Surveyor, lowest: int, wanted_devic
         with suppress(TimeoutError):
             survey = await asyncio.wait_for(surveyor.survey(sum(counts)), SURVEY_PATIENCE_SECONDS)
             _add_outlook(scrape, survey)
-            _add_sensors(scrape, survey, [sensor.name for sensor in model.manifest.sensors])
+            _add_sensors(scrape, survey, model.manifest)
             _add_live_scores(scrape, survey)
         await fleet.store.check()  # last, as a full store can still be read
         store_up = True
@@ -114,19 +116,21 @@ def _add_outlook(scrape: _Scrape, survey: Survey) -> None:
     )
 
 
-def _add_sensors(scrape: _Scrape, survey: Survey, sensors: list[str]) -> None:
+def _add_sensors(scrape: _Scrape, survey: Survey, manifest: Manifest) -> None:
+    sensors = [sensor.name for sensor in manifest.sensors]
     scrape.gauges(
         "sensor_ignored_engines",
         "Engines whose latest value of this sensor was missing or implausible.",
         "sensor",
         zip(sensors, survey.ignored, strict=True),
     )
-    drifts = zip(sensors, survey.drift_sums, survey.drift_counts, strict=True)
+    known = survey.drift_counts > 0
+    drifts = unexplained(manifest, survey.drift_sums / survey.drift_counts.clip(min=1), known)
     scrape.gauges(
         "sensor_drift",
-        "Healthy engines' mean distance from healthy in training, in standard deviations.",
+        "Healthy engines' mean shift from training that wear does not explain, in deviations.",
         "sensor",
-        [(sensor, total / count) for sensor, total, count in drifts if count],
+        zip(compress(sensors, known), drifts, strict=True),
     )
     scrape.gauges(
         "sensor_drift_engines",

@@ -33,6 +33,14 @@ FINISH_SECONDS = 20
 KEEP_ALIVE_SECONDS = 75
 
 
+class Workers(Multiprocess):
+    def terminate_all(self) -> None:
+        # Or a connection made after the workers stop listening would wait, and not be refused.
+        for listener in self.sockets:
+            listener.close()
+        super().terminate_all()
+
+
 def run(settings: Settings) -> None:
     logging.config.dictConfig(logs.CONFIGURATION)
     _check_access(settings)
@@ -56,7 +64,7 @@ def run(settings: Settings) -> None:
             shared = stack.enter_context(TemporaryDirectory(prefix="rulstream-metrics-"))
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = shared
             factory = f"{worker_app.__module__}:{worker_app.__name__}"
-            Multiprocess(_configure(settings, factory), [listener]).run()
+            Workers(_configure(settings, factory), [listener]).run()
 
 
 def _check_access(settings: Settings) -> None:

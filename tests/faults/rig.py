@@ -1,6 +1,7 @@
 """Servers that can be killed and started again at the same address."""
 
 import os
+import shutil
 import signal
 import socket
 import sys
@@ -83,6 +84,8 @@ class Rig(ExitStack):
     def redis(self, *arguments, conf=SHIPPED_REDIS_CONF, folder=None, password=None):
         port = self.port()
         folder = folder or self.folder / f"redis-{port}"
+        folder.mkdir(parents=True, exist_ok=True)
+        conf = shutil.copy(conf, folder / "redis.conf")  # a failover rewrites it
         if password:
             arguments += ("--requirepass", password, "--masterauth", password)
         server = Restartable(

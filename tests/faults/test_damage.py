@@ -20,7 +20,7 @@ IN_REDIS = {
     "a head of another type": ([("DEL", "head"), ("SADD", "head", "x")], ALL),
     "no window": ([("DEL", "window")], LATEST),
     "a window of another type": ([("SET", "window", "x")], LATEST),
-    "a lost row": ([("LPOP", "window")], ALL[1:]),
+    "a lost row": ([("LTRIM", "window", 1, -1)], ALL[1:]),
 }
 IN_SQLITE = {
     "no head": ("DELETE FROM engines WHERE id = ?", ALL),

@@ -106,6 +106,19 @@ def test_ignored_and_novel_engines_are_those_with_the_warning(empty, manifest):
     assert scrape.value("engines_novel") == novel
 
 
+def test_a_shifted_sensor_is_drift_and_wear_is_not(empty, manifest, model):
+    lives = {f"E{n}": life(manifest, n)[:-75] for n in range(60)}
+    send(empty, manifest, lives)
+    assert max(map(abs, Scrape(empty).by("sensor", "sensor_drift").values())) < 1
+
+    for name, values in lives.items():
+        values[:, 6] += 2 * model.conditions.healthy_at(values)[1][:, 3]
+        empty.delete(f"/v1/engines/{name}")
+    send(empty, manifest, lives)
+    drifts = Scrape(empty).by("sensor", "sensor_drift")
+    assert {name for name, drift in drifts.items() if abs(drift) > 1} == {"sensor_4"}
+
+
 def test_live_scores_are_those_of_the_predictions_in_failed_lives(empty, manifest, model):
     errors, covered = [], []
     for engine_id, seed, length in (("A", 1, 160), ("A", 2, 140), ("B", 3, 250)):

@@ -65,7 +65,7 @@ def test_requests_are_counted_and_timed_by_route_never_by_path(scrape):
 
 def test_batches_are_sized_and_their_steps_timed(scrape):
     assert scrape.value("batch_size_sum", queue="post") == 13  # all that parsed
-    assert scrape.by("queue", "queue_depth") == {"post": 0, "replace": 0, "get": 0}
+    assert scrape.by("queue", "queue_depth") == {"post": 0, "replace": 0, "get": 0, "ready": 0}
     assert scrape.value("inference_duration_seconds_count") == 12  # requests with a new reading
     assert scrape.value("store_duration_seconds_count", step="commit") == 12
     assert scrape.value("store_duration_seconds_sum", step="load") > 0

@@ -13,6 +13,7 @@ LENGTH_LEVELS = np.linspace(0.025, 0.975, 20)
 MOST_MODES = 4
 FEWEST_LIVES_IN_A_MODE = 8
 CLEAR_GAP = 0.35  # in standard deviations
+LEAST_ANGLE = 0.2  # between two modes, in radians; less is noise
 RARE = 0.02
 VARIATIONS = 4
 STEADY_SAMPLES = 12
@@ -105,9 +106,9 @@ def _split(points: Doubles) -> list[Ints]:
     position = centred @ np.linalg.svd(centred, full_matrices=False).Vh[0]
     order = position.argsort()
     gaps = np.diff(position[order])[sizes - 1]
-    if gaps.max() <= CLEAR_GAP * position.std():
-        return []
-    return np.split(order, [sizes[gaps.argmax()]])
+    parts = np.split(order, [sizes[gaps.argmax()]])
+    apart = position[parts[1]].mean() - position[parts[0]].mean()
+    return parts if gaps.max() > CLEAR_GAP * position.std() and apart > LEAST_ANGLE else []
 
 
 def _fit_mode(traits: Doubles, last_cycles: Doubles, share: float) -> FaultMode:

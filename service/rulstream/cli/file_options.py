@@ -17,14 +17,6 @@ def _pairs(_context: click.Context, _option: click.Parameter, given: tuple[str])
     return {name: column for name, _, column in pairs}
 
 
-def _known_encoding(_context: click.Context, _option: click.Parameter, name: str | None) -> Any:
-    try:
-        "".encode(name or "utf-8")
-    except LookupError as error:
-        raise click.BadParameter(str(error)) from error
-    return name
-
-
 model_option = click.option(
     "--model",
     "folder",
@@ -53,10 +45,7 @@ OPTIONS = {
         "--decimal", type=click.Choice(".,"), help="The decimal mark, if the file leaves a doubt."
     ),
     "encoding": click.option(
-        "--encoding",
-        metavar="NAME",
-        callback=_known_encoding,
-        help="Needed only if not UTF-8, UTF-16 or Windows-1252.",
+        "--encoding", metavar="NAME", help="Needed only if not UTF-8, UTF-16 or Windows-1252."
     ),
     "sheet": click.option("--sheet", metavar="NAME", help="A workbook's sheet; else its largest."),
 }

@@ -124,15 +124,18 @@ class SqliteStore:
 
     def _apply(self, commits: Sequence[Commit]) -> list[bool]:
         query = (
-            f"SELECT id, substr(CAST(head AS BLOB), 1, {TOKEN_SIZE}), written FROM engines "
-            "WHERE id IN (SELECT value FROM json_each(?))"
+            f"SELECT id, substr(CAST(head AS BLOB), 1, {TOKEN_SIZE}), written, "
+            "(SELECT min(position) FROM readings WHERE readings.id = engines.id) "
+            "FROM engines WHERE id IN (SELECT value FROM json_each(?))"
         )
         wanted = json.dumps([commit[0] for commit in commits])
-        found = {one: (token, written) for one, token, written in self._db.execute(query, [wanted])}
+        found = {one: stored for one, *stored in self._db.execute(query, [wanted])}
         applied, engines, added, dropped, cleared = [], [], [], [], []
         for engine_id, token, held, head, rows, keep, rank in commits:
-            stored_token, written = found.get(engine_id, (b"", 0))
-            applied.append((stored_token or b"") == token)
+            stored_token, written, first = found.get(engine_id, (b"", 0, None))
+            # Counting the rows would slow with age, so a window is known by where it starts.
+            whole = keep <= len(rows) or held == (0 if first is None else written - first)
+            applied.append((stored_token or b"") == token and whole)
             if not applied[-1]:
                 continue
             if keep <= len(rows):

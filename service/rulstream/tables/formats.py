@@ -75,6 +75,10 @@ def _unpacked(source: Source, limits: Limits | None) -> bytes:
 
 
 def _as_utf8(content: bytes, encoding: str | None) -> bytes:
+    try:
+        "".encode(encoding or "utf-8")
+    except LookupError:
+        raise InvalidInput(f"there is no encoding called {quote(encoding or '')}") from None
     # In a fixed order, not by statistics: a few letters among numbers are too little to go by.
     text = UnicodeDammit(content, [encoding] if encoding else [], user_encodings=ENCODINGS)
     return (text.unicode_markup or "").encode()

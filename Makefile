@@ -1,0 +1,39 @@
+# The first run of each target sets up what it needs, in .venv.
+PYTHON ?= python3
+PIP = .venv/bin/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: demo test lint model benchmark programs
+
+demo: .venv/service-installed
+	.venv/bin/rulstream serve --demo
+
+test: .venv/tools-installed programs
+	.venv/bin/pytest --numprocesses 2 --dist loadfile
+
+lint: .venv/tools-installed
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+
+# Rebuilds the shipped bundle: minutes on a GPU, hours on a CPU.
+model: .venv/tools-installed
+	.venv/bin/rulstream train "$$(.venv/bin/rulstream fetch)"/train_FD00?.txt \
+		--out models/turbofan --epochs 1600 --seed 0
+
+benchmark: .venv/service-installed
+	.venv/bin/python -m benchmarks --into docs/performance.md
+
+# Without Redis, its tests are skipped and say so.
+programs:
+	@command -v redis-server >/dev/null || tests/install-redis || echo "Could not install Redis."
+
+.venv/bin/python:
+	$(PYTHON) -m venv .venv
+
+.venv/service-installed: pyproject.toml constraints.txt | .venv/bin/python
+	$(PIP) --editable .
+	@touch $@
+
+.venv/tools-installed: pyproject.toml constraints.txt | .venv/bin/python
+	$(PIP) --editable '.[train,dev]'
+	@touch $@ .venv/service-installed

@@ -1,0 +1,91 @@
+"""`python -m benchmarks.small_fleets DATA [FLEET...]`: `rulstream train` beside LightGBM.
+
+DATA holds `cmapss/` and `filters/`. Both learn from the same lives, and are scored at every row of
+the test set. LightGBM gets moving averages of each sensor's drift, and the age.
+"""
+
+import gzip
+import subprocess
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+import lightgbm
+import numpy as np
+
+from benchmarks.accuracy import read_test_set
+from rulstream.model import Model
+from rulstream_training.evaluation.labelled import Doubles, Labelled
+from rulstream_training.evaluation.metrics import accuracy, root_mean_square
+from rulstream_training.evaluation.truth import read_evidence
+
+FLEETS = ("filters", "FD001-20", "FD001-100", "FD004-20", "FD004-100")
+FILTER_CAP = 1000  # 100 s, in steps of 0.1 s
+SPANS = (0.02, 0.05, 0.15, 0.4)  # in caps
+
+
+def _training_table(data: Path, fleet: str) -> str:
+    if fleet == "filters":
+        header, rows = gzip.open(data / "filters/train.csv.gz", "rt").read().split("\n", 1)
+        swapped = {"RUL": "Dust_feed", "Dust_feed": "RUL"}  # as published
+        return ",".join(swapped.get(name, name) for name in header.split(",")) + "\n" + rows
+    name, engines = fleet.split("-")
+    with gzip.open(data / f"cmapss/train_{name}.txt.gz", "rt") as lines:
+        return "".join(line for line in lines if int(line.split()[0]) <= int(engines))
+
+
+def _moving_averages(model: Model, lives: Labelled) -> Doubles:
+    drift, parts = np.nan_to_num(model.conditions.drift(lives.values)), []
+    for life in np.split(drift.astype(np.float64), lives.lasts[:-1] + 1):
+        sums, ends = np.vstack([0 * life[0], life.cumsum(0)]), np.arange(1, len(life) + 1)
+        spans = [max(1, round(span * model.manifest.cap)) for span in SPANS] + [len(life)]
+        starts = [np.maximum(ends - span, 0) for span in spans]
+        means = [(sums[ends] - sums[start]) / (ends - start)[:, None] for start in starts]
+        parts.append(np.hstack([*means, *(means[1] - longer for longer in means[2:])]))
+    return np.column_stack([np.vstack(parts), lives.cycles])
+
+
+def _lightgbm_rmse(model: Model, training: Labelled, test: Labelled) -> float:
+    cap = model.manifest.cap
+    rows = lightgbm.Dataset(_moving_averages(model, training), training.remaining.clip(max=cap))
+    options = {"learning_rate": 0.03, "num_leaves": 15, "min_data_in_leaf": 50, "verbose": -1}
+    trees = lightgbm.train(options | {"feature_fraction": 0.3}, rows, 500)
+    estimates = np.clip(np.asarray(trees.predict(_moving_averages(model, test))), 0, cap)
+    return root_mean_square(estimates - test.remaining.clip(max=cap))
+
+
+def _compare(data: Path, fleet: str, folder: Path) -> str:
+    table, bundle = folder / "lives.txt", folder / "bundle"
+    table.write_text(_training_table(data, fleet))
+    options = ["--cap", str(FILTER_CAP)] if fleet == "filters" else []
+    started = time.perf_counter()
+    command = [sys.executable, "-m", "rulstream", "train", str(table), "--out", str(bundle)]
+    subprocess.run([*command, *options], stdout=sys.stderr, check=True)
+    seconds, model = time.perf_counter() - started, Model.load(bundle)
+    manifest, unit = model.manifest, model.manifest.time_step or 1
+    if fleet == "filters":
+        test = read_evidence(str(data / "filters/test.csv.gz"), None, manifest).lives
+    else:
+        test = read_test_set(data, fleet.split("-")[0], model)
+    ours = accuracy(test.scored_by(model), test.remaining, manifest.cap, manifest.cap)
+    theirs = _lightgbm_rmse(model, read_evidence(str(table), None, manifest).lives, test)
+    return (
+        f"| {fleet} | {ours.rmse * unit:.2f} | {theirs * unit:.2f} | {ours.coverage:.1%} "
+        f"| {seconds:.0f} |"
+    )
+
+
+@click.command()
+@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("fleets", nargs=-1, type=click.Choice(FLEETS))
+def main(data: Path, fleets: tuple[str, ...]) -> None:
+    click.echo("| fleet | RMSE | LightGBM's | coverage | seconds to train |\n" + "| --- " * 5 + "|")
+    for fleet in fleets or FLEETS:
+        with TemporaryDirectory() as folder:
+            click.echo(_compare(data, fleet, Path(folder)))
+
+
+if __name__ == "__main__":
+    main()
