@@ -2,6 +2,7 @@ import httpx
 import pytest
 
 from rulstream.model import Model
+from tests.faults.rig import Rig
 from tests.servers import running_redis, running_service
 
 
@@ -45,6 +46,18 @@ def either(request):
     url = request.getfixturevalue(request.param).url
     with httpx.Client(base_url=url, timeout=120, trust_env=False) as client:
         yield client
+
+
+@pytest.fixture
+def rig(tmp_path):
+    with Rig(tmp_path) as rig:
+        yield rig
+
+
+@pytest.fixture(scope="module")
+def shared_rig(tmp_path_factory):
+    with Rig(tmp_path_factory.mktemp("rig")) as rig:
+        yield rig
 
 
 @pytest.fixture(scope="session")

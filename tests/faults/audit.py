@@ -1,15 +1,13 @@
 """Holds a service's end state, and every answer that it gave, against `rulstream predict`."""
 
 import csv
-import io
 from collections import defaultdict
 from tempfile import NamedTemporaryFile
 
 import numpy as np
-from click.testing import CliRunner
 
 from rulstream.bundle import load_bundle
-from rulstream.cli import main
+from tests.commands import succeeds, table
 from tests.faults.calls import get
 from tests.lives import estimate
 
@@ -28,10 +26,9 @@ def predicted(lives, bundle=None):
             writer.writerows([engine_id, n + 1, *row] for n, row in enumerate(values.tolist()))
         file.flush()
         options = ["--model", str(bundle)] if bundle else []
-        result = CliRunner().invoke(main, ["predict", file.name, "--all-cycles", *options])
-    assert result.exit_code == 0, result.output
+        result = succeeds("predict", file.name, "--all-cycles", *options)
     estimates = defaultdict(list)
-    for row in csv.DictReader(io.StringIO(result.stdout)):
+    for row in table(result.stdout):
         estimates[row["engine_id"]].append([float(value) for value in estimate(row)])
     return {engine_id: np.array(rows) for engine_id, rows in estimates.items()}
 

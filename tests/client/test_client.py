@@ -1,0 +1,126 @@
+import subprocess
+import sys
+import threading
+import uuid
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import httpx
+import numpy as np
+import pytest
+
+from rulstream import AsyncClient, Client
+from rulstream.errors import Conflict, InvalidInput, NotFound, Unavailable
+from tests.api.calls import near
+from tests.commands import refusal, succeeds
+from tests.lives import estimate, expected, life, rows
+from tests.pumps import save
+from tests.servers import free_port
+
+
+@pytest.fixture
+def engine():
+    return f"Kühler #{uuid.uuid4().hex[:8]}?"
+
+
+@pytest.fixture
+def client(service):
+    with Client(service.url) as client:
+        yield client
+
+
+@pytest.fixture
+def proxy(service):
+    """Forwards each request, but loses every other reply and refuses large bodies."""
+    turns = iter(range(10**6))
+
+    class Forward(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers.get("content-length", 0)))
+            reply, kind = httpx.Response(413), self.headers.get("content-type", "")
+            if len(body) < 30_000:
+                headers = {"content-type": kind}
+                reply = http.request(self.command, self.path, content=body, headers=headers)
+            if next(turns) % 2:
+                self.send_response_only(reply.status_code)
+                self.end_headers()
+                self.wfile.write(reply.content)
+
+        do_GET = do_POST
+
+    with (
+        httpx.Client(base_url=service.url, trust_env=False) as http,
+        HTTPServer(("127.0.0.1", 0), Forward) as server,
+    ):
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_an_engine_s_life_through_the_client(client, model, engine):
+    values = life(model.manifest, 1, 150)
+    values[0, 9] = np.nan
+    first = client.send(engine, 1, settings=values[0, :3], sensors=values[0, 3:])
+    assert "sensor_7 is missing" in first["warnings"][0]
+    sent = rows(model.manifest, engine, values)
+    reply = client.send_many(iter([*sent, {**sent[0], "cycle": 0}]), batch_size=40)
+    assert (reply["accepted"], reply["duplicates"], reply["rejected"][0]["index"]) == (149, 1, 150)
+    assert estimate(client.rul(engine)) == near(expected(model, values))
+    assert client.rul(engine, horizon=30)["failure_probability"] > 0.9
+    assert client.engines(search=engine, status="critical") == reply["predictions"]
+    assert client.explanation(engine)["rul"] == near(reply["predictions"][0]["rul"])
+    assert client.overhaul(engine, failed=True) == client.overhaul(engine, failed=True)
+    assert len(client.history(engine, life=1)["readings"]) == 150
+    client.delete(engine)
+    assert engine not in client.engine_ids()
+
+
+@pytest.mark.anyio
+async def test_the_async_client_raises_the_server_s_explanation(service, manifest, engine):
+    one, other = life(manifest, 1, 2)
+    async with AsyncClient(service.url) as client:
+        with pytest.raises(NotFound, match="is unknown"):
+            await client.rul(engine)
+        assert (await client.send(engine, 1, settings=one[:3], sensors=one[3:]))["readings"] == 1
+        with pytest.raises(Conflict, match="replace=true"):
+            await client.send(engine, 1, settings=other[:3], sensors=other[3:])
+        with pytest.raises(InvalidInput, match="sensors"):
+            await client.send(engine, 2, settings=one[:3], sensors=[1])
+
+
+def test_lost_replies_and_a_proxy_s_limit_cost_nothing(proxy, client, model, engine):
+    values = life(model.manifest, 2, 150)
+    with Client(proxy) as unlucky:
+        reply = unlucky.send_many(rows(model.manifest, engine, values))
+        assert reply["accepted"] + reply["duplicates"] == 150
+        assert estimate(unlucky.rul(engine)) == near(expected(model, values))
+        assert unlucky.overhaul(engine, failed=False)["life"] == 1
+    assert client.history(engine)["life"] == 2
+
+
+def test_no_service_is_said_plainly():
+    url = f"http://127.0.0.1:{free_port()}"
+    with Client(url, retries=1) as client, pytest.raises(Unavailable, match="rulstream serve"):
+        client.fleet()
+
+
+def test_importing_the_client_loads_no_runtime():
+    code = "import sys; from rulstream import Client; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert "httpx" in loaded and not loaded & {"onnxruntime", "torch", "fastapi", "pyarrow"}
+
+
+@pytest.mark.parametrize("length", [60, 1100], ids=["a short life", "one that outlasts the window"])
+def test_replay_is_simply_run_again(service, client, model, engine, tmp_path, length):
+    values, names = life(model.manifest, 3, length), model.manifest.column_names
+    table = [
+        {"id": engine, "cycle": cycle, **dict(zip(names, row, strict=True))}
+        for cycle, row in enumerate(values, 1)
+    ]
+    succeeds("replay", save(tmp_path / "part.csv", table[:-20]), "--url", service.url)
+    said = succeeds("replay", save(tmp_path / "all.csv", table), "--url", service.url).stdout
+    assert f"20 readings stored, {length - 20:,} already there, 0 refused" in said
+    assert estimate(client.rul(engine)) == near(expected(model, values))
+
+    table[-1] = table[0] | {"cycle": length}
+    said = refusal("replay", save(tmp_path / "other.csv", table[-9:]), "--url", service.url)
+    assert f"cycle {length} is already stored with other values" in said

@@ -1,0 +1,28 @@
+import numpy as np
+import pytest
+
+from rulstream_training.evaluation import metrics
+from rulstream_training.evaluation.labelled import Labelled
+
+
+def outputs_of(ruls, margin=5):
+    return (np.array(ruls)[:, None] + [0, -margin, margin]).clip(0, 130).astype(np.float32)
+
+
+def test_accuracy_worked_by_hand():
+    found = metrics.accuracy(outputs_of([30, 37, 128]), np.array([20.0, 50, 200]), 130, 125)
+    assert found.rmse == pytest.approx(((100 + 169 + 0) / 3) ** 0.5)
+    assert found.rmse_unclipped == pytest.approx(((100 + 169 + 72**2) / 3) ** 0.5)
+    assert found.mae == pytest.approx(23 / 3)
+    assert found.nasa_score == pytest.approx(2 * (np.e - 1))  # 10 late costs what 13 early does
+    assert (found.coverage, found.width) == pytest.approx((1 / 3, 9))
+
+
+def test_timeliness_worked_by_hand(manifest):
+    lives = Labelled.ending_with(np.arange(1, 101), np.zeros((100, 1)), np.array([100]))
+    outputs = outputs_of(lives.remaining + 20 * (lives.remaining > 40))
+    assert metrics.prognostic_horizons(lives, outputs, 125).tolist() == [40]
+    hits = [metrics.alpha_lambda(lives, outputs, 125, share).tolist() for share in (0.5, 0.75)]
+    assert hits == [[False], [True]]
+    leads = metrics.lead_times(lives, outputs, manifest)  # lower reaches 50, then 20
+    assert (leads["warning"].tolist(), leads["critical"].tolist()) == ([40], [25])
