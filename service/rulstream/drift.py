@@ -27,7 +27,9 @@ def _ordinary_moments(manifest: Manifest) -> NDArray[np.float64]:
     return moments
 
 
-def unexplained(manifest: Manifest, means: NDArray[np.float64], known: Flags) -> NDArray[np.float64]:
+def unexplained(
+    manifest: Manifest, means: NDArray[np.float64], known: Flags
+) -> NDArray[np.float64]:
     """Each `known` mean's residual given the others, in standard deviations of one engine's."""
     precision = np.linalg.inv(_ordinary_moments(manifest)[np.ix_(known, known)])
     residuals: NDArray[np.float64] = precision @ means[known] / np.sqrt(precision.diagonal())

@@ -24,7 +24,13 @@ def write_lives(path, manifest, left=LEFT, truth=False):
 
 @pytest.mark.parametrize(
     "truth",
-    ["5 \n60 \n30 \n", "RUL\n5\n60\n30\n", "Unit;rul\n2;60\n10;30\n1;5\n", "2,60\n1,5\n10,30", None],
+    [
+        "5 \n60 \n30 \n",
+        "RUL\n5\n60\n30\n",
+        "Unit;rul\n2;60\n10;30\n1;5\n",
+        "2,60\n1,5\n10,30",
+        None,
+    ],
 )
 def test_the_truth_may_be_listed_by_id_or_in_a_column(tmp_path, model, manifest, truth):
     file, options = write_lives(tmp_path / "lives.csv", manifest, truth=not truth), []

@@ -74,7 +74,9 @@ def test_clients_that_hang_up_harm_no_one(service, manifest):
             load.flows(cycle % 3 == 0)
     assert NO_REPLY not in load.statuses
     audit(load, service)
-    assert not post(service, "/v1/readings", {"readings": rows(manifest, "rude", values)})["rejected"]
+    assert not post(service, "/v1/readings", {"readings": rows(manifest, "rude", values)})[
+        "rejected"
+    ]
     holds(service, "rude", values, predicted({"rude": values})["rude"])
     assert "Traceback" not in service.log()
 

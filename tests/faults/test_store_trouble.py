@@ -95,7 +95,9 @@ def test_a_full_redis_still_answers_reads_and_can_be_emptied(redis, service, man
         load.flows(1)
     path = f"/v1/engines/{load.engines[0].id}"
     with out_of_memory(redis):
-        assert get(service, f"{path}/rul")["cycle"] == len(get(service, f"{path}/history")["readings"])
+        assert get(service, f"{path}/rul")["cycle"] == len(
+            get(service, f"{path}/history")["readings"]
+        )
         assert get(service, "/v1/engines")["engines"]
         assert metric(service, "rulstream_store_up") == 0
         assert call(service, "DELETE", path).status == 204

@@ -91,7 +91,11 @@ def alerts(site, name=None):
 
 @pytest.mark.parametrize(
     "arguments",
-    ["check config --syntax-only prometheus.yml", "check rules rules.yml", "test rules rules_test.yml"],
+    [
+        "check config --syntax-only prometheus.yml",
+        "check rules rules.yml",
+        "test rules rules_test.yml",
+    ],
 )
 def test_promtool_passes(arguments):
     command = [program("promtool"), *arguments.split()]

@@ -33,4 +33,6 @@ def test_with_nothing_to_attend_to_it_is_a_plain_gru():
         cells.append(kind(3, 5).requires_grad_(False))
     cells[1].query.weight.zero_()
     inputs = torch.randn(20, 2, 3)
-    torch.testing.assert_close(*(cell(inputs, torch.zeros(2, cell.state_size))[0] for cell in cells))
+    torch.testing.assert_close(
+        *(cell(inputs, torch.zeros(2, cell.state_size))[0] for cell in cells)
+    )

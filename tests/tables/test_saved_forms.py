@@ -130,7 +130,9 @@ def test_what_is_no_table_of_ours_is_explained(content, cause):
 @pytest.mark.parametrize("name", ["=SUM(A1)", "+1", "-1", "@x", " lead", "'=x"])
 def test_an_id_that_a_spreadsheet_would_run_is_written_as_text(cells, name):
     cells[1][0] = f"'{name}"  # as we write it, so it also reads back unchanged
-    assert table(succeeds("predict", "-", input=text(cells[:2])).stdout)[0]["engine_id"] == f"'{name}"
+    assert (
+        table(succeeds("predict", "-", input=text(cells[:2])).stdout)[0]["engine_id"] == f"'{name}"
+    )
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,9 @@ def forecasts(seed, engines, near, far):
     errors = torch.as_tensor(rng.normal(0, 0.02, engines).repeat(40))  # shared within an engine
     truth = median + errors * torch.as_tensor(np.interp(median, [0.25, 0.6], [near, far]))
     forecast = torch.cat([median[:, None], median[:, None] + 0.02 * NORMAL_QUANTILES], 1)
-    return HeldOut(forecast, torch.zeros(len(median), 1), truth * CAP, np.arange(engines).repeat(40))
+    return HeldOut(
+        forecast, torch.zeros(len(median), 1), truth * CAP, np.arange(engines).repeat(40)
+    )
 
 
 @pytest.mark.parametrize(("near", "far"), [(1, 1), (2.5, 0.8), (0.7, 3)])

@@ -33,7 +33,9 @@ def test_the_whole_circle(tmp_path):
                 client.overhaul(engine_id, failed=engine_id != "012")
         succeeds("replay", lives[1], "--url", url)
         scrape = Scrape(http)
-        assert "11 failed, 1 overhauled" in succeeds("export", "--url", url, "--out", exported).stderr
+        assert (
+            "11 failed, 1 overhauled" in succeeds("export", "--url", url, "--out", exported).stderr
+        )
     held_out = Model.load(first).manifest.measured["held_out"]
     assert scrape.value("live_scored_lives") == 11
     assert scrape.value("live_rmse_cycles") == pytest.approx(held_out["rmse"], rel=0.5)

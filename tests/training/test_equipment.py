@@ -50,7 +50,10 @@ def test_the_filters_false_header_is_seen_through():
 
 @pytest.mark.parametrize(
     ("draw", "settings", "conditions"),
-    [(lambda: RNG.choice([900, 1200, 1500]), None, 3), (lambda: RNG.uniform(900, 1500), ["rpm"], 1)],
+    [
+        (lambda: RNG.choice([900, 1200, 1500]), None, 3),
+        (lambda: RNG.uniform(900, 1500), ["rpm"], 1),
+    ],
     ids=["discrete", "continuous"],
 )
 def test_operating_conditions_are_taken_out_of_the_drift(tmp_path, draw, settings, conditions):

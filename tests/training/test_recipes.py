@@ -33,7 +33,9 @@ def test_a_recipe_learns_and_is_served_as_predicted(tmp_path, recipe, epochs):
     new = save(tmp_path / "new.csv", unseen)
     predicted = table(succeeds("predict", new, "--model", bundle, "--all-cycles").stdout)
     with running_service(tmp_path, "--model", bundle) as server, Client(server.url) as client:
-        served = [client.send("a", row["day"], sensors={n: row[n] for n in HEALTHY}) for row in unseen]
+        served = [
+            client.send("a", row["day"], sensors={n: row[n] for n in HEALTHY}) for row in unseen
+        ]
     np.testing.assert_allclose(
         list(map(estimate, served)), np.array(list(map(estimate, predicted)), float), atol=0.0101
     )
@@ -55,7 +57,9 @@ def test_an_export_that_is_off_fails_and_writes_nothing(tmp_path, monkeypatch):
 
 
 def test_sensors_that_tell_nothing_are_called_no_better_than_age(tmp_path):
-    rows = [{name: row[name] for name in ("pump", "day", "current")} for row in pump_rows(12, 0, 30)]
+    rows = [
+        {name: row[name] for name in ("pump", "day", "current")} for row in pump_rows(12, 0, 30)
+    ]
     file = save(tmp_path / "pumps.csv", rows)
     said = succeeds("train", file, "--out", tmp_path / "out", "--epochs", 5).stdout
     assert "no better than knowing the age alone" in said

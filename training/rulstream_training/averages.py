@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
+from rulstream_training.carrier import Carrier
 from rulstream_training.forecast import ForecastLoss, Readout, fit_readout
 from rulstream_training.made_lives import Batch, LifeMaker, Variety
 from rulstream_training.network import Network
-from rulstream_training.carrier import Carrier
 from rulstream_training.plan import Plan
 from rulstream_training.standardiser import CLOCK_SIZE, Standardiser
 
@@ -91,7 +91,9 @@ class AveragesHead(Carrier):
     def features(self, code: Tensor, sums: Tensor) -> Tensor:
         means, counts = sums[..., :-1] / sums[..., -1:], sums[..., -1]
         changes = torch.cat([means[..., :1, :], means[..., 1:, :] - means[..., :-1, :]], -2)
-        features = torch.cat([changes.flatten(-2), counts.log(), code[..., self._averaged :][..., :2]], -1)
+        features = torch.cat(
+            [changes.flatten(-2), counts.log(), code[..., self._averaged :][..., :2]], -1
+        )
         return (features - self.centre) / self.scale
 
     def forward(self, code: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
@@ -120,7 +122,9 @@ def _fit_one(plan: Plan) -> Network:
         code, _ = encoder(batch.readings)
         sums = head.sums(code, code.new_zeros(code.shape[1], head.state_size))
         # Neighbouring readings teach the same, so a few of each life are enough.
-        kept = batch.valid & (torch.rand_like(code[..., 0]) < ROWS_KEPT / lives / history.lengths.mean())
+        kept = batch.valid & (
+            torch.rand_like(code[..., 0]) < ROWS_KEPT / lives / history.lengths.mean()
+        )
         failed = batch.failed.expand_as(kept)
         parts.append((head.features(code[kept], sums[kept]), batch.remaining[kept], failed[kept]))
     features, remaining, failed = map(torch.cat, zip(*parts, strict=True))

@@ -60,14 +60,21 @@ class Answer(nn.Module):
         # The scale runs on a line from `near` to `far`, and all else is linear in the forecast.
         slope = (calibration.far - calibration.near) / (FAR - NEAR)
         level = centres + (calibration.near - slope * NEAR) * (wanted - centres)
-        terms = [cap * mean[:, None], median[:, None], cap * level, cap * slope * (wanted - centres)]
+        terms = [
+            cap * mean[:, None],
+            median[:, None],
+            cap * level,
+            cap * slope * (wanted - centres),
+        ]
         self._sizes = [part.shape[1] for part in terms]
         self.register_buffer("terms", torch.cat(terms, 1))
 
     def forward(self, forecast: Tensor, strangeness: Tensor) -> Tensor:
         mean, median, level, slope = (forecast @ self.terms).split_with_sizes(self._sizes, -1)
         scaled = level + slope * median.clamp(NEAR, FAR)
-        least, sliding, most, upper, quantiles = scaled.split_with_sizes([1] * 4 + [len(LEVELS)], -1)
+        least, sliding, most, upper, quantiles = scaled.split_with_sizes(
+            [1] * 4 + [len(LEVELS)], -1
+        )
         lower = (sliding - self._cap).maximum(least).minimum(most)
         estimate = torch.cat([mean, lower.minimum(mean), upper.maximum(mean)], -1)
         novelty = strangeness.amax(-1, keepdim=True) / self._strange

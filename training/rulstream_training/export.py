@@ -88,7 +88,10 @@ def check_parity(served: ServedHead, bundle: Bundle, history: History) -> float:
         lives = history.keep((history.owners < size) & (age < PARITY_STEPS) & (age % 29 != 7))
         lives.values[::11, -1] = np.nan
         wanted = served.answer(*served.network.score(lives)).numpy()
-        for found in (model.score_lives(lives.cycles, lives.values, lives.lengths), _step(model, lives)):
+        for found in (
+            model.score_lives(lives.cycles, lives.values, lives.lengths),
+            _step(model, lives),
+        ):
             difference = np.abs(found - wanted)
             difference[:, NOVELTY] /= 1 + wanted[:, NOVELTY]
             worst = float(np.max([worst, difference.max()]))

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rulstream_training.gru import Gru
 from rulstream_training.carrier import Carrier
+from rulstream_training.gru import Gru
 from rulstream_training.history import History
 
 READINGS_AT_ONCE = 50_000

@@ -71,7 +71,10 @@ def train(lives: Lives, out: Path, options: Options, say: Callable[[str], None])
     graphs = export_graphs(served, history.values.shape[1])
     checksums = {file: hashlib.sha256(graph).hexdigest() for file, graph in graphs.items()}
     stem = re.sub(r"[^A-Za-z0-9._]+", "-", out.resolve().name).strip("-")[:32] or "model"
-    drift, settings = whole.screen.drift(history.values), history.values[:, : len(equipment.settings)]
+    drift, settings = (
+        whole.screen.drift(history.values),
+        history.values[:, : len(equipment.settings)],
+    )
     manifest = Manifest(
         id=f"{stem}-{checksums[FUSED_GRAPH][:8]}",
         recipe=name,
@@ -107,7 +110,10 @@ def train(lives: Lives, out: Path, options: Options, say: Callable[[str], None])
     )
     parity = check_parity(served, Bundle(manifest, graphs[FUSED_GRAPH]), whole.history)
     manifest.measured["largest_difference_from_torch"] = float(f"{parity:.2g}")
-    for file, content in (*graphs.items(), (MANIFEST_FILE, manifest.model_dump_json(indent=1).encode())):
+    for file, content in (
+        *graphs.items(),
+        (MANIFEST_FILE, manifest.model_dump_json(indent=1).encode()),
+    ):
         with whole_file(out / file) as written:
             written.write(content)
     return verdict

@@ -47,7 +47,9 @@ def fit_trends(history: History, drift: Floats, conditions: Ints, count: int) ->
 
     def by_life(values: Doubles) -> Doubles:
         """[lives, conditions, TERMS, columns]: sums of products with the basis."""
-        lives = zip(*(np.split(a, history.starts[1:]) for a in (members, basis, values)), strict=True)
+        lives = zip(
+            *(np.split(a, history.starts[1:]) for a in (members, basis, values)), strict=True
+        )
         return np.array([(m.T[:, None] * b.T) @ v for m, b, v in lives])
 
     def explain(coefficients: Doubles) -> Doubles:

@@ -49,7 +49,9 @@ def is_turbofan(names: Sequence[str], values: Floats) -> bool:
     """Names such as `sensor_8` fit any machine, so the fan's speed must fit too."""
     return (
         len(names) == len(COLUMNS)
-        and all(Header([one.name, *one.aliases]).has(n) for one, n in zip(COLUMNS, names, strict=True))
+        and all(
+            Header([one.name, *one.aliases]).has(n) for one, n in zip(COLUMNS, names, strict=True)
+        )
         and bool(1900 < np.nanmedian(values[:, FAN_SPEED]) < 2400)
     )
 

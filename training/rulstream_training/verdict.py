@@ -53,7 +53,9 @@ def judge(held: HeldOut, age_only: np.ndarray, cap: int) -> Verdict:
         inside[rows], widths[rows] = covered(some, calibration, cap), answers[:, 2] - answers[:, 1]
     rul, truth = (held.forecasts[:, 0].clamp(0, 1) * cap).numpy(), held.truth.numpy()
     errors = (round(float(np.square(one - truth).mean() ** 0.5), 2) for one in (rul, age_only))
-    return Verdict(len(engines), *errors, round(float(inside.mean()), 3), round(float(widths.mean()), 1))
+    return Verdict(
+        len(engines), *errors, round(float(inside.mean()), 3), round(float(widths.mean()), 1)
+    )
 
 
 def rul_by_age(failures: Ints, cycles: Ints, cap: int) -> np.ndarray:

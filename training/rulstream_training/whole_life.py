@@ -8,12 +8,12 @@ import torch
 from torch import Tensor, nn
 from tqdm import trange
 
+from rulstream_training.carrier import Carrier
 from rulstream_training.descent import Descent
 from rulstream_training.forecast import ForecastLoss, Readout
 from rulstream_training.gru import Gru
 from rulstream_training.made_lives import LifeMaker, Variety
 from rulstream_training.network import Network
-from rulstream_training.carrier import Carrier
 from rulstream_training.plan import Plan
 from rulstream_training.standardiser import Standardiser
 
@@ -61,7 +61,9 @@ class Encoder(nn.Module):
 
 def _two_layers(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
     """The one-hot condition among the inputs stands in for biases, each a node of the graph."""
-    return nn.Sequential(nn.Linear(inputs, hidden, False), nn.ReLU(), nn.Linear(hidden, outputs, False))
+    return nn.Sequential(
+        nn.Linear(inputs, hidden, False), nn.ReLU(), nn.Linear(hidden, outputs, False)
+    )
 
 
 class RunningMeans(nn.Module):
@@ -139,7 +141,9 @@ class Training:
 def fit(plans: Sequence[Plan], design: Design = Design()) -> list[Network]:
     """Side by side, which on a GPU takes little longer than one."""
     fleet, epochs = max(len(plan.history.lengths) for plan in plans), plans[0].epochs
-    trainings = [Training(plan, design, epochs * fleet if epochs else DEFAULT_LIVES) for plan in plans]
+    trainings = [
+        Training(plan, design, epochs * fleet if epochs else DEFAULT_LIVES) for plan in plans
+    ]
     for _ in trange(trainings[0].steps, desc="training", disable=None, leave=False):
         for training in trainings:
             training.descent.step()

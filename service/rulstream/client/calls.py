@@ -17,6 +17,7 @@ from rulstream.schemas import (
     ClosedLife,
     EngineIds,
     EnginePage,
+    Explanation,
     FleetSummary,
     History,
     Prediction,
@@ -136,10 +137,10 @@ def history(service: Exchange, engine_id: str, *, life: int | None = None) -> Pl
     return cast(History, (yield from plan))
 
 
-def explanation(service: Exchange, engine_id: str) -> Plan[dict[str, Any]]:
+def explanation(service: Exchange, engine_id: str) -> Plan[Explanation]:
     """Which sensors have moved from healthy, and what each costs in cycles."""
     plan = service.request("GET", _engine(engine_id, "/explanation"))
-    return cast(dict[str, Any], (yield from plan))
+    return cast(Explanation, (yield from plan))
 
 
 def overhaul(

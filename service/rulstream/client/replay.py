@@ -79,7 +79,8 @@ def _sent_before(client: Client, found: FileReadings, conflicts: Ints) -> list[i
             continue
         rolled_out = client.rul(engine_ids[owner])["readings"] - len(history)
         cycles = found.readings.cycles[ends[owner] - lengths[owner] : ends[owner]]
-        older = int((cycles < history[0]["cycle"]).sum())
-        if len(theirs) == older <= rolled_out and cycles[-1] >= history[0]["cycle"]:
+        start = history[0]["cycle"]
+        older = int((cycles < start).sum())
+        if older <= rolled_out and cycles[-1] >= start > found.readings.cycles[theirs].max():
             stored += theirs.tolist()
     return stored

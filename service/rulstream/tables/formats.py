@@ -114,7 +114,8 @@ def _read_workbook(content: bytes, hints: Hints) -> Table:
             found = listed([quote(name) for name in book.sheet_names])
             raise InvalidInput(f"it has no sheet {quote(hints.sheet)}, only {found}")
         visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        sheets = [book.get_sheet_by_name(n) for n in ([hints.sheet] if hints.sheet else visible)]
+        wanted = [hints.sheet] if hints.sheet else visible
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in wanted]
     except CalamineError as error:
         raise InvalidInput(f"it is a damaged workbook, or an archive to unpack: {error}") from error
     sheets = [sheet for sheet in sheets if sheet.height]

@@ -88,10 +88,14 @@ class Findings:
 
     def hardships(self) -> Figures:
         rows = [["", "RMSE", "coverage", "width"]]
-        for name, one in stress(self.model, self.lives, self.clip, last_only=self.cut_short).items():
+        for name, one in stress(
+            self.model, self.lives, self.clip, last_only=self.cut_short
+        ).items():
             if one.count:
                 rows.append([name, f"{one.rmse:.2f}", f"{one.coverage:.1%}", f"{one.width:.1f}"])
-        return Figures(f"Under hardship, at {'the last' if self.cut_short else 'every'} cycle", rows)
+        return Figures(
+            f"Under hardship, at {'the last' if self.cut_short else 'every'} cycle", rows
+        )
 
     def alarms(self) -> Figures:
         found = novelty(self.model, self.lives)

@@ -42,7 +42,9 @@ def sample_lives(found: Findings, names: list[str]) -> Figure:
     lives, cap = found.lives, found.model.manifest.cap
     squares = metrics.clipped_errors(found.outputs, lives.remaining, found.clip) ** 2
     # Lives that never come below the cap show nothing.
-    telling = np.flatnonzero(lives.remaining[lives.lasts] <= np.median(lives.remaining[lives.lasts]))
+    telling = np.flatnonzero(
+        lives.remaining[lives.lasts] <= np.median(lives.remaining[lives.lasts])
+    )
     order = telling[(np.bincount(lives.owners, squares) / lives.lengths)[telling].argsort()]
     chosen = {int(order[round(at * (len(order) - 1))]): label for label, at in SAMPLES.items()}
     figure, panels = _panels(len(chosen), 2.8)
@@ -69,7 +71,9 @@ def error_by_stage(found: Findings) -> Figure:
         middles.append((stage + 0.5) * cap / STAGES)
         figures.append(metrics.accuracy(outputs, truth, cap, found.clip))
         biases.append(metrics.clipped_errors(outputs, truth, found.clip).mean())
-    errors.plot(middles, [one.width / 2 for one in figures], "^:", c=GREEN, label="half the interval")
+    errors.plot(
+        middles, [one.width / 2 for one in figures], "^:", c=GREEN, label="half the interval"
+    )
     errors.plot(middles, [one.rmse for one in figures], "o-", c=BLUE, label="RMSE")
     errors.plot(middles, biases, "s--", c=ORANGE, label="mean error")
     errors.axhline(0, c=GREY, lw=0.5)

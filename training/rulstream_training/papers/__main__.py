@@ -12,7 +12,9 @@ from rulstream_training.papers.experiments import EXPERIMENTS, MODELS, Experimen
 
 PUBLISHED = {
     **dict(
-        zip((Experiment("autoencoder", n) for n in (15, 10, 5)), (7.7e-6, 2.6e-5, 3e-5), strict=True)
+        zip(
+            (Experiment("autoencoder", n) for n in (15, 10, 5)), (7.7e-6, 2.6e-5, 3e-5), strict=True
+        )
     ),
     **{
         Experiment(model, steps): rmse

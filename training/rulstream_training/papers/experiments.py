@@ -89,7 +89,9 @@ class Study:
             if time.monotonic() - saved_at > SAVE_EVERY:
                 for one, fit in running.items():
                     self._save(one, fit)
-                print(*(f"{one.name}: epoch {fit.epochs}" for one, fit in running.items()), sep=", ")
+                print(
+                    *(f"{one.name}: epoch {fit.epochs}" for one, fit in running.items()), sep=", "
+                )
                 saved_at = time.monotonic()
 
     def z_scores(self, split: str) -> Tensor:

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
+from rulstream_training.carrier import Carrier
 from rulstream_training.forecast import ForecastLoss, Readout, fit_readout
 from rulstream_training.network import Network
-from rulstream_training.carrier import Carrier
 from rulstream_training.papers.fitting import Fit, run_epoch
 from rulstream_training.papers.problems import autoencoder_fit, windowed_fit, z_scale
 from rulstream_training.papers.windowed import CODE_SIZE, Autoencoder, WindowedNetwork
@@ -39,7 +39,9 @@ class PaperEncoder(nn.Module):
     def _filled(self, readings: Tensor) -> Tensor:
         first = 2 + self.standardiser.settings
         sensors, healthy = readings[..., first:], self.standardiser.frame(readings)[0]
-        return torch.cat([readings[..., 2:first], torch.where(sensors.isnan(), healthy, sensors)], -1)
+        return torch.cat(
+            [readings[..., 2:first], torch.where(sensors.isnan(), healthy, sensors)], -1
+        )
 
     def forward(self, readings: Tensor) -> tuple[Tensor, Tensor]:
         code = rebuilt = scores = (self._filled(readings) - self.mean) / self.deviation

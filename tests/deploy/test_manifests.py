@@ -1,0 +1,63 @@
+"""compose and Kubernetes, as far as their own tools can check them without an engine."""
+
+import json
+import subprocess
+
+import pytest
+import yaml
+
+from rulstream.cli.serve import serve
+from tests.needs import ROOT, program
+from tests.servers import clean_environment
+
+DEPLOY = ROOT / "deploy"
+SECRETS = ("RULSTREAM_API_KEY", "RULSTREAM_READ_KEY", "REDIS_PASSWORD", "GRAFANA_PASSWORD")
+OPTIONS = {option.envvar for option in serve.params}
+
+
+def compose(*files, secrets=SECRETS):
+    command = [program("docker-compose"), "--env-file", "/dev/null"]
+    command += [f"--file={DEPLOY / file}" for file in files] + ["config", "--format", "json"]
+    environment = clean_environment(dict.fromkeys(secrets, "secret"))
+    return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+
+def kustomize(overlay):
+    built = subprocess.check_output(
+        [program("kustomize"), "build", DEPLOY / "kubernetes" / overlay]
+    )
+    return {(one["kind"], one["metadata"]["name"]): one for one in yaml.safe_load_all(built)}
+
+
+@pytest.mark.parametrize("missing", SECRETS)
+def test_compose_has_no_default_secret(missing):
+    run = compose("compose.yaml", secrets=set(SECRETS) - {missing})
+    assert run.returncode and missing in run.stderr
+
+
+@pytest.mark.parametrize(("extra", "target"), [([], "cpu"), (["compose.gpu.yaml"], "gpu")])
+def test_compose_names_what_exists_and_publishes_only_on_loopback(extra, target):
+    services = json.loads(compose("compose.yaml", *extra).stdout)["services"]
+    assert set(services) == {"rulstream", "redis", "prometheus", "grafana"}
+    assert services["rulstream"]["build"]["target"] == target
+    assert f" AS {target}\n" in (ROOT / "Dockerfile").read_text()
+    assert set(services["rulstream"]["environment"]) <= OPTIONS
+    for service in services.values():
+        assert all(port["host_ip"] == "127.0.0.1" for port in service.get("ports", []))
+        mounted = [one["source"] for one in service.get("volumes", []) if one["type"] == "bind"]
+        assert all((DEPLOY / source).exists() for source in mounted)
+
+
+@pytest.mark.parametrize("overlay", ["base", "gpu"])
+def test_kubernetes_probes_real_routes_and_scales(http, overlay):
+    built = kustomize(overlay)
+    (container,) = built["Deployment", "rulstream"]["spec"]["template"]["spec"]["containers"]
+    for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
+        assert http.get(container[probe]["httpGet"]["path"]).is_success
+    assert {one["name"] for one in container["env"]} - OPTIONS == {"REDIS_PASSWORD"}
+    assert ("nvidia.com/gpu" in container["resources"]["limits"]) == (overlay == "gpu")
+    assert built["HorizontalPodAutoscaler", "rulstream"]["spec"]["minReplicas"] == 2
+
+    (volume,) = built["StatefulSet", "rulstream-redis"]["spec"]["template"]["spec"]["volumes"]
+    configuration = built["ConfigMap", volume["configMap"]["name"]]["data"]["redis.conf"]
+    assert "appendfsync always" in configuration and "requirepass" not in configuration

@@ -1,0 +1,29 @@
+import gzip
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from rulstream import Client, bundle, records
+from tests.formats.capture import contents
+from tests.pumps import HEALTHY
+from tests.servers import running_redis
+
+
+@pytest.mark.parametrize("version", range(1, max(bundle.FORMAT, records.FORMAT) + 1))
+@pytest.mark.parametrize("store", ["sqlite", "redis"])
+def test_every_format_opens_whole_and_takes_more(rig, store, version):
+    kept, url = shutil.copytree(Path(__file__).with_name(str(version)), rig.folder / "data"), None
+    if store == "redis":
+        url = rig.enter_context(running_redis(kept)).url
+    service = rig.service("--model", kept / "pumps", store=url)
+    stored = json.loads(gzip.decompress((kept / "contents.json.gz").read_bytes()))[store]
+    with Client(service.url) as client:
+        assert contents(client) == stored
+
+        closed = stored["lives"][0]["readings"][-1]
+        retry = client.send("Kühler 001", closed["cycle"], sensors=closed["sensors"])
+        assert retry["readings"] == 0
+        assert client.send("Kühler 002", 5, sensors=HEALTHY)["readings"] == 5
+    assert "Mended" not in service.log()
