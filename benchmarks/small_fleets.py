@@ -28,7 +28,8 @@ SPANS = (0.02, 0.05, 0.15, 0.4)  # in caps
 
 def _training_table(data: Path, fleet: str) -> str:
     if fleet == "filters":
-        header, rows = gzip.open(data / "filters/train.csv.gz", "rt").read().split("\n", 1)
+        content = gzip.decompress((data / "filters/train.csv.gz").read_bytes())
+        header, rows = content.decode().split("\n", 1)
         swapped = {"RUL": "Dust_feed", "Dust_feed": "RUL"}  # as published
         return ",".join(swapped.get(name, name) for name in header.split(",")) + "\n" + rows
     name, engines = fleet.split("-")

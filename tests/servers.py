@@ -101,14 +101,14 @@ def answers(server):
 _HTTP = httpx.Client(trust_env=False, verify=False, headers={"connection": "close"})
 
 
-def running_redis(folder, *arguments, port=None):
+def running_redis(folder, *arguments, port=None, name="redis-server"):
     port = port or free_port()
     options = ["--port", port, "--bind", "127.0.0.1", "--dir", folder, "--save", "", *arguments]
     # A configuration file, if there is one, must come first.
     if arguments and not str(arguments[0]).startswith("--"):
         options = [arguments[0], *options[: -len(arguments)], "--logfile", "", *arguments[1:]]
     url = f"redis://127.0.0.1:{port}"
-    return running([program("redis-server"), *options], folder, url, port, _listens)
+    return running([program(name), *options], folder, url, port, _listens)
 
 
 def running_service(folder, *arguments, env=None, port=None):

@@ -48,7 +48,7 @@ def test_a_driver_without_cuda_s_libraries_is_not_taken_for_a_gpu(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     if open_graph(load_bundle(), "auto").device == "cuda":
         pytest.skip("CUDA has already been loaded in this process")
-    with pytest.raises(CannotStart, match="(?i)cuda"):
+    with pytest.raises(CannotStart, match=r"(?i)cuda"):
         open_cuda_session(load_bundle())
 
 

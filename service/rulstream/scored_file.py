@@ -60,7 +60,7 @@ class ScoredFile:
                 f"{self._named(old)}."
             )
         if (novel := self._outputs[self._last, NOVELTY] > 1).any():
-            yield f"Warning: behaves like nothing in training, check its sensors: {self._named(novel)}."
+            yield f"Warning: like nothing in training, check the sensors: {self._named(novel)}."
 
     def _named(self, engines: Flags) -> str:
         return "engine " + listed([quote(self._engine_ids[n]) for n in np.flatnonzero(engines)])

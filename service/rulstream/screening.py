@@ -56,7 +56,7 @@ def refusals(manifest: Manifest, values: Floats, usable: Flags) -> dict[int, str
         return {}
     count = len(manifest.settings)
     names = manifest.column_names
-    strange_settings = ~usable[:, :count].all(axis=1)
+    strange_settings = (~usable[:, :count]).sum(axis=1) > 0
     too_few_sensors = 3 * (~usable[:, count:]).sum(axis=1) > len(manifest.sensors)
     reasons = {}
     for row in np.flatnonzero(strange_settings | too_few_sensors).tolist():

@@ -80,7 +80,7 @@ async def opened(settings: Settings, model: Model) -> AsyncIterator[Service]:
 @asynccontextmanager
 async def upkeep(service: Service) -> AsyncIterator[None]:
     metrics.forget_dead_workers()
-    chores = [
+    chores: list[Callable[[], Awaitable[object]]] = [
         Rescorer(service.fleet.engines).sweep_when_due,
         service.surveyor.refresh_when_due,
         service.fleet.mark_store,

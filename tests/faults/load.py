@@ -125,10 +125,12 @@ class Load:
 
     def _send(self, turns, path, body):
         deadline = time.monotonic() + PATIENCE_SECONDS
-        for attempt in itertools.count():
+        resent = False
+        while True:
             reply = next(turns)("POST", path, body)
             if reply.status == 200:
-                return reply.body, attempt > 0
+                return reply.body, resent
+            resent = True
             assert reply.status == NO_REPLY or (reply.status == 503 and reply.retry_after), reply
             self.failures.append(reply)
             assert time.monotonic() < deadline and not self._abandon.wait(RETRY_SECONDS), reply

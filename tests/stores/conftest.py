@@ -4,6 +4,7 @@ import redis
 from rulstream.stores import open_store
 from tests.faults.rig import Rig
 from tests.scale.layouts import Cluster
+from tests.servers import running_redis
 
 
 @pytest.fixture(scope="session")
@@ -12,7 +13,7 @@ def cluster(tmp_path_factory):
         yield Cluster(rig, arguments=("--appendonly", "no"))
 
 
-@pytest.fixture(params=["sqlite", "redis", "cluster"])
+@pytest.fixture(params=["sqlite", "redis", "cluster", "valkey"])
 async def store(request, tmp_path):
     """An empty store of each kind."""
     url = None
@@ -20,6 +21,9 @@ async def store(request, tmp_path):
         url = request.getfixturevalue("redis_url") + "/9"
         with redis.Redis.from_url(url) as client:
             client.flushdb()
+    elif request.param == "valkey":
+        starting = running_redis(tmp_path, name="valkey-server")
+        url = request.getfixturevalue("rig").enter_context(starting).url
     elif request.param == "cluster":
         cluster = request.getfixturevalue("cluster")
         url = cluster.url

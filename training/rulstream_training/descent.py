@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 STEPS_BEFORE_CAPTURE = 3  # a CUDA graph can't hold the allocations of the first steps
+PEAK_RATE, WEIGHT_DECAY = 6e-3, 0.02
 WARM_UP = 0.06
 LARGEST_GRADIENT = 0.1
 
@@ -19,7 +20,7 @@ class Repeated:
     def __init__(self, step: Callable[[], None], device: torch.device) -> None:
         self._step, self._calls, self._idle = step, 0, True
         on_cuda = device.type == "cuda"
-        self._stream = torch.cuda.Stream() if on_cuda else None  # type: ignore[no-untyped-call]
+        self._stream = torch.cuda.Stream() if on_cuda else None
         self._graph: torch.cuda.CUDAGraph | None = None
 
     def stream(self) -> AbstractContextManager[object]:
@@ -56,23 +57,16 @@ class Repeated:
 class Descent:
     """AdamW on `loss`, whose rate rises and then falls to nothing over `steps`."""
 
-    def __init__(
-        self,
-        network: nn.Module,
-        loss: Callable[[], Tensor],
-        steps: int,
-        rate: float = 6e-3,
-        decay: float = 0.02,
-    ) -> None:
+    def __init__(self, network: nn.Module, loss: Callable[[], Tensor], steps: int) -> None:
         self._weights = [weights for weights in network.parameters() if weights.requires_grad]
-        self._loss, self._steps, self._peak, self._taken = loss, steps, rate, 0
+        self._loss, self._steps, self._taken = loss, steps, 0
         device = self._weights[0].device
         self._rate = torch.zeros((), device=device)
         self._optimiser = torch.optim.AdamW(
             self._weights,
             self._rate,
             betas=(0.9, 0.99),
-            weight_decay=decay,
+            weight_decay=WEIGHT_DECAY,
             fused=True,
             capturable=device.type == "cuda",
         )
@@ -84,11 +78,11 @@ class Descent:
         progress = self._taken / self._steps
         share = min(progress / WARM_UP, (1 + math.cos(math.pi * progress)) / 2)
         with self._repeated.stream():
-            self._rate.fill_(self._peak * share)
+            self._rate.fill_(PEAK_RATE * share)
         self._repeated()
 
     def _step(self) -> None:
-        self._loss().backward()  # type: ignore[no-untyped-call]
+        self._loss().backward()
         nn.utils.clip_grad_norm_(self._weights, LARGEST_GRADIENT)
         self._optimiser.step()
         self._optimiser.zero_grad()

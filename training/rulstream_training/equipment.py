@@ -42,7 +42,7 @@ class Equipment:
 
     @property
     def usual_window(self) -> int:
-        return max(LEAST_WINDOW, 2 ** math.ceil(math.log2(1.5 * self.history.lengths.max())))
+        return max(LEAST_WINDOW, 1 << math.ceil(math.log2(1.5 * self.history.lengths.max())))
 
 
 def find_equipment(
@@ -64,7 +64,7 @@ def find_equipment(
         raise InvalidInput("no sensor is left to learn from")
     history = replace(history, values=lives.values[:, order])
 
-    unset = np.isnan(history.values[:, : len(given)]).any(axis=1)
+    unset = np.isnan(history.values[:, : len(given)].sum(axis=1))
     # A life's last row says when it ended, so it stays, as a reading with no sensors.
     for last in np.intersect1d(np.flatnonzero(unset), history.starts + history.lengths - 1):
         history.values[last] = np.nan

@@ -33,7 +33,7 @@ class Readout(nn.Module):
         step = torch.arange(len(LEVELS) - 1)[:, None]
         rises = LARGEST_STEP * ((step < place).float() - (step < middle).float())
         quantiles = torch.cat([torch.ones(1, len(LEVELS)), rises])
-        self.register_buffer("sums", torch.block_diag(torch.ones(1, 1), quantiles))  # type: ignore[no-untyped-call]
+        self.register_buffer("sums", torch.block_diag(torch.ones(1, 1), quantiles))
 
     def forward(self, features: Tensor) -> Tensor:
         centres, steps = self.last(self.hidden(features)).split([2, len(LEVELS) - 1], -1)

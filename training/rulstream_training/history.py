@@ -27,11 +27,11 @@ class History:
 
     @property
     def starts(self) -> Ints:
-        return self.lengths.cumsum() - self.lengths
+        return np.cumsum(self.lengths, dtype=np.int64) - self.lengths
 
     @property
     def last_cycles(self) -> Ints:
-        return self.cycles[self.lengths.cumsum() - 1]
+        return self.cycles[self.starts + self.lengths - 1]
 
     @property
     def remaining(self) -> Ints:

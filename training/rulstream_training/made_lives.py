@@ -142,7 +142,8 @@ class LifeMaker:
         dying *= self._uniform(count, 1) < self._variety.dead
         chosen = self._uniform(count, sensors).argsort(1) < dying
         since, until = 2 * self._uniform(count) - 1, 3 * self._uniform(count)
-        return chosen & ((progress >= since) & (progress <= since.clamp(min=0) + until))[..., None]
+        during: Tensor = (progress >= since) & (progress <= since.clamp(min=0) + until)
+        return chosen & during[..., None]
 
     def _uniform(self, *shape: int) -> Tensor:
         return torch.rand(shape, device=self._device)

@@ -16,7 +16,7 @@ USUAL = 0.995
 class Watch(nn.Module):
     """How unusual the most unusual sensor's recent reconstruction error is; about 1 at most.
 
-    A GRU with fixed weights keeps each sensor's moving average. Its tanh bounds what one spike adds.
+    A GRU with fixed weights keeps each sensor's moving average. Its tanh bounds a spike.
     """
 
     sensitivity: Tensor

@@ -51,11 +51,12 @@ def train(lives: Lives, out: Path, options: Options, say: Callable[[str], None])
     cap, name = whole.cap, options.recipe or choose_recipe(history, whole.cap)
     warning_at, critical_at = _thresholds(options, cap)
     out.mkdir(parents=True, exist_ok=True)
+    in_time = f" ({cap * lives.time_step:g} of {lives.cycle_column})" if lives.time_step else ""
     say(
         f"Training {name} on {len(history.lengths):,} lives ({history.failed.sum():,} failed), "
         f"{len(equipment.sensors)} sensors and {len(whole.conditions)} operating "
-        f"condition{'s' * (len(whole.conditions) > 1)}, on {whole.device.type}. The cap is {cap:,} "
-        f"cycles{f' ({cap * lives.time_step:g} of {lives.cycle_column})' if lives.time_step else ''}."
+        f"condition{'s' * (len(whole.conditions) > 1)}, on {whole.device.type}. "
+        f"The cap is {cap:,} cycles{in_time}."
     )
 
     count = min(FOLDS, len(np.unique(history.engines[history.failed])))

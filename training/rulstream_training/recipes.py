@@ -25,7 +25,7 @@ class Recipe:
 RECIPES = {
     "ae-gru": Recipe(whole_life.fit),
     "averages": Recipe(averages.fit, every_fold=True),
-    "attention-gru": Recipe(partial(whole_life.fit, design=whole_life.Design(layer=AttentionGru))),
+    "attention-gru": Recipe(partial(whole_life.fit, layer=AttentionGru)),
     "ae-gru-paper": Recipe(partial(papers.fit, cell="gru", encoded=True)),
     **{cell: Recipe(partial(papers.fit, cell=cell)) for cell in ("dnn", "rnn", "lstm", "gru")},
 }

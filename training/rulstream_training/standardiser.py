@@ -36,7 +36,7 @@ class Standardiser(nn.Module):
         sizes = np.array([_size(known[nearest == n]) for n in range(count)])
         # A sensor that is constant in a condition gets no weight there.
         weights = np.where(sizes > 1e-3, 1 / np.maximum(sizes, 1e-3), 0)
-        rows = [conditions.healthy, weights / conditions.spread, np.eye(count)]
+        rows: list[np.ndarray] = [conditions.healthy, weights / conditions.spread, np.eye(count)]
         if self.continuous:
             rows += [conditions.centres, conditions.slopes.reshape(count, -1)]
         self._sizes = [part.shape[1] for part in rows]
@@ -84,4 +84,5 @@ class Standardiser(nn.Module):
 def _size(drift: np.ma.MaskedArray) -> np.ndarray:
     if not len(drift):
         return np.zeros(drift.shape[1])
-    return np.maximum(drift.std(axis=0).filled(0), abs(drift).max(axis=0).filled(0) / LARGEST)
+    deviation, largest = drift.std(axis=0).filled(0), abs(drift).max(axis=0).filled(0)
+    return np.asarray(np.maximum(deviation, largest / LARGEST))

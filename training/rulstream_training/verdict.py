@@ -19,7 +19,7 @@ PARTS = 5
 
 @dataclass(frozen=True)
 class Verdict:
-    """Over every reading of the held-out engines' failed lives, in cycles, with the truth capped."""
+    """Over every reading of the held-out engines' failed lives, in cycles, against capped RUL."""
 
     engines: int
     rmse: float
@@ -52,10 +52,11 @@ def judge(held: HeldOut, age_only: np.ndarray, cap: int) -> Verdict:
         answers = Answer(calibration, cap)(some.forecasts, some.strangeness)
         inside[rows], widths[rows] = covered(some, calibration, cap), answers[:, 2] - answers[:, 1]
     rul, truth = (held.forecasts[:, 0].clamp(0, 1) * cap).numpy(), held.truth.numpy()
-    errors = (round(float(np.square(one - truth).mean() ** 0.5), 2) for one in (rul, age_only))
-    return Verdict(
-        len(engines), *errors, round(float(inside.mean()), 3), round(float(widths.mean()), 1)
+    ours, by_age = (
+        round(float(np.square(one - truth).mean() ** 0.5), 2) for one in (rul, age_only)
     )
+    coverage, width = round(float(inside.mean()), 3), round(float(widths.mean()), 1)
+    return Verdict(len(engines), ours, by_age, coverage, width)
 
 
 def rul_by_age(failures: Ints, cycles: Ints, cap: int) -> np.ndarray:

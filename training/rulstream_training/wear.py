@@ -86,7 +86,8 @@ def _typical(rows: Doubles) -> Doubles:
 def _fault_modes(rises: Doubles) -> list[Ints]:
     """The lives of each mode: a group is split for as long as it falls into two clear parts."""
     directions = rises / np.maximum(np.linalg.norm(rises, axis=1, keepdims=True), 1e-9)
-    modes, waiting = [], [np.arange(len(rises))]
+    modes: list[Ints] = []
+    waiting = [np.arange(len(rises))]
     while waiting:
         members = waiting.pop(0)
         room = len(modes) + len(waiting) + 2 <= MOST_MODES

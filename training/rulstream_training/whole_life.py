@@ -1,7 +1,6 @@
 """The shipped recipe: a denoising autoencoder's code into a GRU that follows the whole life."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -20,33 +19,23 @@ from rulstream_training.standardiser import Standardiser
 DEFAULT_LIVES = 60_000  # drawn in all, unless epochs are given
 MANY_LIVES = 400_000
 RECONSTRUCTION_WEIGHT = 0.02
+HIDDEN, CODE, MEMORY, READOUT = 48, 16, 64, 64  # widths
+AVERAGED = 8  # of the code's values also get running means
 
-
-@dataclass(frozen=True)
-class Design:
-    hidden: int = 48
-    code: int = 16
-    averaged: int = 8
-    """How many of the code's values also get running means."""
-    memory: int = 64
-    readout: int = 64
-    layer: Callable[[int, int, float], Carrier] = Gru
-    variety: Variety = Variety()
-    rate: float = 6e-3
-    decay: float = 0.02
+Layer = Callable[[int, int, float], Carrier]
 
 
 class Encoder(nn.Module):
     """Its decoder learns each sensor's drift without the noise, so a faulty sensor stands out."""
 
-    def __init__(self, standardiser: Standardiser, design: Design) -> None:
+    def __init__(self, standardiser: Standardiser) -> None:
         super().__init__()
         self.standardiser = standardiser
         sensors, context = standardiser.sensors, standardiser.context_size
-        self.size = design.code + context
-        self.straight = nn.Linear(sensors, design.code, bias=False)
-        self.bent = _two_layers(2 * sensors + context, design.hidden, design.code)
-        self.decoder = _two_layers(self.size, design.hidden, sensors)
+        self.size = CODE + context
+        self.straight = nn.Linear(sensors, CODE, bias=False)
+        self.bent = _two_layers(2 * sensors + context, HIDDEN, CODE)
+        self.decoder = _two_layers(self.size, HIDDEN, sensors)
 
     def reconstruct(self, readings: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         drift, missing, context = self.standardiser(readings)
@@ -87,7 +76,7 @@ class RunningMeans(nn.Module):
         below = [*counts.repeat_interleave(size, 0), *fullness]
         self.register_buffer("fractions", torch.stack(above + below, 1))
         shapes = torch.kron(torch.tensor([[1.0, 3, 0], [0, -3, 6], [0, 0, -6]]), torch.eye(size))
-        self.register_buffer("contrasts", torch.block_diag(shapes, 2 * torch.eye(2)))  # type: ignore[no-untyped-call]
+        self.register_buffer("contrasts", torch.block_diag(shapes, 2 * torch.eye(2)))
 
     def forward(self, code: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         levels = [nn.functional.pad(code[..., : self._averaged], (0, 1), value=1)]
@@ -99,12 +88,12 @@ class RunningMeans(nn.Module):
 
 
 class GruHead(Carrier):
-    def __init__(self, code_size: int, design: Design, cap: int) -> None:
+    def __init__(self, code_size: int, layer: Layer, cap: int) -> None:
         super().__init__()
-        self.means = RunningMeans(design.averaged, cap)
+        self.means = RunningMeans(AVERAGED, cap)
         features = code_size + self.means.size
-        self.layer = design.layer(features, design.memory, 0.7 * cap)
-        self.readout = Readout(features + design.memory, design.readout, 2, bias=False)
+        self.layer = layer(features, MEMORY, 0.7 * cap)
+        self.readout = Readout(features + MEMORY, READOUT, 2, bias=False)
         self._sizes = [self.means.state_size, self.layer.state_size]
         self.state_size, self.stepped = sum(self._sizes), self.layer.stepped
 
@@ -117,17 +106,17 @@ class GruHead(Carrier):
 
 
 class Training:
-    def __init__(self, plan: Plan, design: Design, lives: int) -> None:
+    def __init__(self, plan: Plan, layer: Layer, lives: int) -> None:
         history, self._batch = plan.history, 128 if lives >= MANY_LIVES else 32
-        self._encoder = encoder = Encoder(Standardiser(plan), design)
-        head = GruHead(encoder.size, design, plan.cap)
+        self._encoder = encoder = Encoder(Standardiser(plan))
+        head = GruHead(encoder.size, layer, plan.cap)
         self.network = Network(encoder, head, encoder.standardiser.sensors, plan.cap)
         self.network.to(plan.device)
-        self._maker = LifeMaker(history, encoder.standardiser, design.variety)
+        self._maker = LifeMaker(history, encoder.standardiser, Variety())
         self._most_steps = int(1.05 * np.quantile(history.lengths, 0.98))
         self._loss = ForecastLoss(plan.cap, not history.failed.all()).to(plan.device)
         self.steps = max(2, lives // self._batch)
-        self.descent = Descent(self.network, self._next, self.steps, design.rate, design.decay)
+        self.descent = Descent(self.network, self._next, self.steps)
 
     def _next(self) -> Tensor:
         batch, head = self._maker.draw(self._batch, self._most_steps), self.network.head
@@ -138,11 +127,11 @@ class Training:
         return (losses * batch.valid).sum() / batch.valid.sum()
 
 
-def fit(plans: Sequence[Plan], design: Design = Design()) -> list[Network]:
+def fit(plans: Sequence[Plan], layer: Layer = Gru) -> list[Network]:
     """Side by side, which on a GPU takes little longer than one."""
     fleet, epochs = max(len(plan.history.lengths) for plan in plans), plans[0].epochs
     trainings = [
-        Training(plan, design, epochs * fleet if epochs else DEFAULT_LIVES) for plan in plans
+        Training(plan, layer, epochs * fleet if epochs else DEFAULT_LIVES) for plan in plans
     ]
     for _ in trange(trainings[0].steps, desc="training", disable=None, leave=False):
         for training in trainings:

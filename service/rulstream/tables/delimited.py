@@ -23,7 +23,7 @@ def read_delimited(text: bytes, decimal: str | None, limits: Limits | None) -> T
         text = text.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if not text.endswith(b"\n"):
         text += b"\n"
-    layout = find_layout(text, limits and limits.columns)
+    layout = find_layout(text, limits.columns if limits else None)
     lines = text.count(b"\n", layout.offset)
     if not lines:
         raise InvalidInput("it has no rows of data")

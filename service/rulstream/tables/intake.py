@@ -137,7 +137,7 @@ def _in_latest_life(table: Table, engines: Ints, numbers: Ints) -> Flags:
     wanted: Flags = numbers == latest[engines]
     if not wanted.all():
         table.notices.append(
-            f"Only each engine's latest life was read; {(~wanted).sum():,} rows are of earlier ones."
+            f"Only each engine's latest life was read; {(~wanted).sum():,} rows are older."
         )
     return wanted
 

@@ -247,7 +247,7 @@ def _join(parts: list[Lives]) -> Lives:
         columns=[first.columns[n] for n in shared],
         values=np.concatenate(
             [
-                part.values[:, [one[n] for n in shared]]
+                part.values[:, np.array([one[n] for n in shared])]
                 for part, one in zip(parts, places, strict=True)
             ]
         ),

@@ -32,7 +32,7 @@ class Labelled:
     @property
     def lasts(self) -> Ints:
         """The row of each life's last reading."""
-        return self.lengths.cumsum() - 1
+        return np.cumsum(self.lengths, dtype=np.int64) - 1
 
     @property
     def owners(self) -> Ints:

@@ -69,7 +69,7 @@ class Fit:
         self._repeated.finish()
 
     def _step(self) -> None:
-        self._errors(self._batch).mean(1).sum().backward()  # type: ignore[no-untyped-call]
+        self._errors(self._batch).mean(1).sum().backward()
         self._optimiser.step()
         self._optimiser.zero_grad()
 
@@ -88,7 +88,7 @@ class Fit:
     @torch.no_grad()
     def mean_errors(self, rows: Sequence[Ints]) -> Tensor:
         padded = nn.utils.rnn.pad_sequence([*map(torch.as_tensor, rows)], batch_first=True)
-        parts = padded.to(self.device).split(ROWS_AT_ONCE, 1)  # type: ignore[no-untyped-call]
+        parts = padded.to(self.device).split(ROWS_AT_ONCE, 1)
         errors = torch.cat([self._errors(part) for part in parts], 1).cpu()
         return torch.stack([one[: len(own)].mean() for one, own in zip(errors, rows, strict=True)])
 
