@@ -42,7 +42,7 @@ class Equipment:
 
     @property
     def usual_window(self) -> int:
-        return max(LEAST_WINDOW, 1 << math.ceil(math.log2(1.5 * self.history.lengths.max())))
+        return max(LEAST_WINDOW, 1 << (int(1.5 * self.history.lengths.max()) - 1).bit_length())
 
 
 def find_equipment(

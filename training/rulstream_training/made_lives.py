@@ -140,9 +140,9 @@ class LifeMaker:
         count, sensors = progress.shape[1], self._standardiser.sensors
         dying = (self._uniform(count, 1) ** 2 * (sensors // 3)).ceil()
         dying *= self._uniform(count, 1) < self._variety.dead
-        chosen = self._uniform(count, sensors).argsort(1) < dying
+        chosen: Tensor = self._uniform(count, sensors).argsort(1) < dying
         since, until = 2 * self._uniform(count) - 1, 3 * self._uniform(count)
-        during: Tensor = (progress >= since) & (progress <= since.clamp(min=0) + until)
+        during = (progress >= since) & (progress <= since.clamp(min=0) + until)
         return chosen & during[..., None]
 
     def _uniform(self, *shape: int) -> Tensor:
