@@ -13,7 +13,7 @@ from benchmarks.sections.rates import ALONE, BULK_TABLE, GET_RATE, OURS, P99, RA
 GOAL_TABLE = "Goals"
 COMPARISONS = {"≥": operator.ge, ">": operator.gt, "≤": operator.le, "<": operator.lt}
 # The batched FastAPI route is rulstream's own design behind a router: shown, but no peer.
-RIVALS = (peers.TRITON_BOUND, peers.TRITON_BACKEND, peers.MLSERVER, peers.PLAIN)
+RIVALS = (peers.TRITON, peers.MLSERVER, peers.PLAIN)
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,18 @@
 """The model that Triton's Python backend loads, under the names that it looks for."""
 
+import os
+import sys
 from typing import Any
 
 import numpy as np
 import triton_python_backend_utils as backend
 
-from benchmarks.peers.scoring import Scorer
-
 
 class TritonPythonModel:
     def initialize(self, arguments: dict[str, str]) -> None:
+        sys.path += os.environ["PEER_PATH"].split(os.pathsep)  # the backend ignores PYTHONPATH
+        from benchmarks.peers.scoring import Scorer
+
         self._scorer = Scorer()
 
     def execute(self, requests: list[Any]) -> list[Any]:

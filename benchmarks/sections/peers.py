@@ -33,17 +33,15 @@ class Peer:
     load: Load = TENSORS
 
 
-TRITON_BOUND = Peer("Triton, through PyTriton", "triton", "bound")
-TRITON_BACKEND = Peer("Triton, Python backend", "triton", "backend")
+TRITON = Peer("Triton, Python backend", "triton")
 MLSERVER = Peer("MLServer", "mlserver")
 PLAIN = Peer("plain FastAPI, 30-cycle window", "fastapi", "plain", Load(window=PLAIN_WINDOW))
 BATCHED = Peer("FastAPI, batched, carried state", "fastapi", "batched", SINGLES)
 
 
 def triton(rig: Rig) -> None:
-    """Triton, both through PyTriton's proxy and with the model in its Python backend."""
-    _measure(rig, TRITON_BOUND)
-    _measure(rig, TRITON_BACKEND)
+    """Triton, with the model in its Python backend."""
+    _measure(rig, TRITON)
 
 
 def mlserver(rig: Rig) -> None:

@@ -8,6 +8,7 @@ import asyncio
 from collections.abc import Sequence
 from typing import Any
 
+from hiredis import pack_command
 from redis.asyncio.connection import AbstractConnection, Connection
 from redis.exceptions import AuthenticationError, ConnectionError, RedisError, ResponseError
 
@@ -113,7 +114,7 @@ async def _exchange(
 ) -> list[Any]:
     replies = []
     try:
-        await connection.send_packed_command(connection.pack_commands(commands), False)
+        await connection.send_packed_command(map(pack_command, commands), False)
         for _ in commands:
             try:
                 replies.append(await connection.read_response())
