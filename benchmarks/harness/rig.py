@@ -31,7 +31,7 @@ from rulstream.model import Model
 
 RULSTREAM = (sys.executable, "-m", "rulstream")
 DURABLE_CONFIGURATION = ROOT / "deploy" / "redis" / "redis.conf"
-BULK_CONNECTIONS = 2  # one request is with Redis while the worker has the other
+BULK_CONNECTIONS = 4  # some requests are with Redis while the worker has another
 ROWS_PER_BODY = 10_000
 
 StoreKind = Literal["redis", "durable", "sqlite"]

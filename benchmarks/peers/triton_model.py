@@ -3,6 +3,7 @@
 import os
 import sys
 from typing import Any
+from unittest.mock import MagicMock
 
 import numpy as np
 import triton_python_backend_utils as backend
@@ -11,6 +12,8 @@ import triton_python_backend_utils as backend
 class TritonPythonModel:
     def initialize(self, arguments: dict[str, str]) -> None:
         sys.path += os.environ["PEER_PATH"].split(os.pathsep)  # the backend ignores PYTHONPATH
+        # redis-py imports these, which the backend's own Python lacks. Neither is used.
+        sys.modules["ssl"] = sys.modules["async_timeout"] = MagicMock()
         from benchmarks.peers.scoring import Scorer
 
         self._scorer = Scorer()

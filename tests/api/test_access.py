@@ -75,6 +75,11 @@ def test_our_own_page_is_let_in(http, service):
         assert http.get("/v1/fleet", headers=headers).status_code == 200
 
 
+@pytest.mark.parametrize("connection", ["keep-alive", "close"])
+def test_a_reply_with_no_body_is_sent(http, connection):
+    assert http.head("/static/page.js", headers={"connection": connection}).status_code == 200
+
+
 def test_an_endless_header_is_cut_off(service, http):
     with socket.create_connection(("127.0.0.1", service.port), 60) as connection:
         connection.sendall(b"GET /healthz HTTP/1.1\r\nx: ")
