@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rulstream.bundle import RUL, Condition
+from rulstream.bundle import NOVELTY, RUL, Condition
 from rulstream.screening import Conditions
 from rulstream.simulator import simulate_life
 from rulstream.wear import worn
@@ -57,7 +57,9 @@ def test_the_model_sees_simulated_engines_wear_out(model):
     lives = [life(model.manifest, seed) for seed in range(30)]
     lengths = np.array([len(values) for values in lives])
     cycles = np.concatenate([np.arange(1, length + 1) for length in lengths])
-    ruls = model.score_lives(cycles, np.vstack(lives), lengths)[:, RUL]
+    outputs = model.score_lives(cycles, np.vstack(lives), lengths)
+    ruls = outputs[:, RUL]
+    assert (outputs[:, NOVELTY] > 1).mean() < 0.03
     truth = np.minimum(np.repeat(lengths, lengths) - cycles, model.manifest.cap)
     assert np.sqrt(np.mean((ruls - truth) ** 2)) < truth.std() / 2
 

@@ -7,10 +7,11 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rulstream import metrics
 from rulstream.arrays import Flags, Ints
-from rulstream.bundle import NOVELTY
+from rulstream.bundle import LOWER, NOVELTY, RUL
 from rulstream.model import READINGS_PER_CALL, Model
 from rulstream.outlook import estimates, statuses
 from rulstream.records import FORMAT, TOKEN_SIZE, Layout, Records, as_bytes, join, select
@@ -145,13 +146,16 @@ class Engines:
         return joined, lengths
 
     def bands(self, records: Records) -> Ints:
-        lower = estimates(records["last"]["estimate"])[:, 1]
-        status = statuses(lower, self.warning_at, self.critical_at)
+        return self._bands(records, estimates(records["last"]["estimate"]))
+
+    def _bands(self, records: Records, rounded: NDArray[np.float64]) -> Ints:
+        status = statuses(rounded[:, LOWER], self.warning_at, self.critical_at)
         return np.where(records["readings"] > 0, status, BETWEEN_LIVES)
 
     def commits(self, heads: Heads, rows: Records, lengths: Ints) -> list[Commit]:
         records, blobs = heads.records, as_bytes(rows)
-        records["status"] = bands = self.bands(records)
+        rounded = estimates(records["last"]["estimate"])
+        records["status"] = bands = self._bands(records, rounded)
         keep, ends = records["stored"], lengths.cumsum()
         starts = ends - np.minimum(lengths, keep)
         return list(
@@ -162,7 +166,7 @@ class Engines:
                 self.layout.encode_heads(records),
                 [blobs[a:b] for a, b in zip(starts.tolist(), ends.tolist(), strict=True)],
                 keep.tolist(),
-                ranks(heads.engine_ids, bands, estimates(records["last"]["estimate"])[:, 0]),
+                ranks(heads.engine_ids, bands, rounded[:, RUL]),
                 strict=True,
             )
         )

@@ -7,6 +7,8 @@ import numpy as np
 from rulstream.arrays import Flags, Floats, Ints
 from rulstream.bundle import Condition, Manifest
 
+ROWS_AT_ONCE = 4096  # whose ranges stay in the CPU's cache
+
 
 class Conditions:
     """A bundle's operating conditions, as arrays. `values` is [readings, settings + sensors]."""
@@ -32,6 +34,9 @@ class Conditions:
 
     def usable(self, values: Floats) -> Flags:
         """For each value, whether it is present and plausible in its reading's condition."""
+        if len(values) > ROWS_AT_ONCE:
+            blocks = np.array_split(values, len(values) // ROWS_AT_ONCE + 1)
+            return np.concatenate([self.usable(block) for block in blocks])
         nearest = self.nearest(values)
         return (values >= self.low.take(nearest, 0)) & (values <= self.high.take(nearest, 0))
 

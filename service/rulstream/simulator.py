@@ -27,11 +27,14 @@ def simulate_life(
     length = length or draw_length(wear, rng)
     fault = _draw_mode(wear, rng, length) if mode is None else wear.modes[mode]
     drift = _draw_trend(fault, rng, length)
-    drift += rng.standard_normal(drift.shape) * wear.noise
     settings = _draw_settings(manifest, conditions, rng, length)
+    nearest = conditions.nearest(settings)
+    if wear.departures:
+        places = np.column_stack([drift @ np.transpose(wear.axes), np.ones(length)])
+        drift += np.einsum("ra,ras->rs", places, np.array(wear.departures)[nearest])
+    drift += rng.standard_normal(drift.shape) * wear.noise
     healthy, spread = conditions.healthy_at(settings)
     values = np.hstack([settings, healthy + drift * spread], dtype=np.float32)
-    nearest = conditions.nearest(settings)
     return values.clip(conditions.low[nearest], conditions.high[nearest])
 
 

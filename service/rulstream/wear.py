@@ -28,6 +28,9 @@ class Wear(BaseModel):
     modes: list[FaultMode] = []
     noise: list[FiniteFloat] = []
     """Each sensor's standard deviation about its curve, in spreads."""
+    axes: list[list[FiniteFloat]] = []
+    departures: list[list[list[FiniteFloat]]] = []
+    """Curves are the first condition's. Another adds `[drift @ axes.T, 1] @ departures[n]`."""
     steady_share: FiniteFloat = 0
     """The share of lives that kept their settings from first cycle to last."""
     steady_settings: list[list[FiniteFloat]] = []

@@ -24,7 +24,7 @@ from rulstream_training.network import Network
 from rulstream_training.plan import Plan
 from rulstream_training.recipes import RECIPES, choose_recipe
 from rulstream_training.verdict import Verdict, judge, rul_by_age
-from rulstream_training.wear import fit_wear
+from rulstream_training.wear import fleet_wear
 
 FOLDS = 5
 
@@ -72,10 +72,6 @@ def train(lives: Lives, out: Path, options: Options, say: Callable[[str], None])
     graphs = export_graphs(served, history.values.shape[1])
     checksums = {file: hashlib.sha256(graph).hexdigest() for file, graph in graphs.items()}
     stem = re.sub(r"[^A-Za-z0-9._]+", "-", out.resolve().name).strip("-")[:32] or "model"
-    drift, settings = (
-        whole.screen.drift(history.values),
-        history.values[:, : len(equipment.settings)],
-    )
     manifest = Manifest(
         id=f"{stem}-{checksums[FUSED_GRAPH][:8]}",
         recipe=name,
@@ -94,7 +90,7 @@ def train(lives: Lives, out: Path, options: Options, say: Callable[[str], None])
         critical_at=critical_at,
         quantile_levels=list(LEVELS),
         state_size=sum(network.state_sizes),
-        wear=fit_wear(drift, history.cycles, history.lengths, history.failed, settings),
+        wear=fleet_wear(history, whole.screen),
         checksums=checksums,
         calibration=asdict(calibration),
         training={

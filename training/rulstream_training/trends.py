@@ -27,6 +27,8 @@ class Trends:
     effects: Doubles
     """[conditions, kinds, sensors]"""
     shifts: Doubles
+    wear: Doubles
+    """[readings, kinds]"""
     noise: Doubles
     """[readings, sensors], NaN where missing."""
     neighbours: Ints
@@ -78,7 +80,8 @@ def fit_trends(history: History, drift: Floats, conditions: Ints, count: int) ->
             covariance = noise[rows].T @ noise[rows] / len(known)
             precisions[n] = np.linalg.inv(covariance + 3e-3 * np.eye(len(covariance)))
     noise[np.isnan(drift)] = np.nan
-    return Trends(coefficients, effects, shifts, noise, _neighbours(history, traits, spans))
+    neighbours = _neighbours(history, traits, spans)
+    return Trends(coefficients, effects, shifts, design[:, :-1], noise, neighbours)
 
 
 def _bridged(life: Floats) -> Doubles:

@@ -4,7 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulstream.arrays import Flags, Floats, Ints
+from rulstream.screening import Conditions
 from rulstream.wear import FaultMode, Wear, worn
+from rulstream_training.history import History
+from rulstream_training.trends import fit_trends
 
 Doubles = NDArray[np.float64]
 
@@ -16,8 +19,31 @@ CLEAR_GAP = 0.35  # in standard deviations
 LEAST_ANGLE = 0.2  # between two modes, in radians; less is noise
 RARE = 0.02
 VARIATIONS = 4
+AXES, RIDGE = 5, 0.003
 STEADY_SAMPLES = 12
 DECIMALS = 3
+
+
+def fleet_wear(history: History, conditions: Conditions) -> Wear:
+    """Wear shows otherwise in each condition, so every reading is first brought to one."""
+    drift, count = conditions.drift(history.values), len(conditions.centres)
+    by_condition = {}
+    if count > 1:
+        trends = fit_trends(history, drift, conditions.nearest(history.values), count)
+        clean = trends.wear @ trends.effects[0] + trends.shifts[0]
+        axes = np.linalg.eigh(np.atleast_2d(np.cov(clean.T))).eigenvectors.T[::-1][:AXES]
+        places = np.column_stack([clean @ axes.T, np.ones(len(clean))])
+        normal = places.T @ places + RIDGE * len(places) * np.eye(places.shape[1])
+        departures = [
+            np.linalg.solve(normal, places.T @ (trends.wear @ effects + shifts - clean))
+            for effects, shifts in zip(trends.effects, trends.shifts, strict=True)
+        ]
+        by_condition["axes"] = axes.round(DECIMALS).tolist()
+        by_condition["departures"] = np.round(departures, DECIMALS).tolist()
+        drift = (clean + trends.noise).astype(np.float32)
+    settings = history.values[:, : conditions.setting_count]
+    wear = fit_wear(drift, history.cycles, history.lengths, history.failed, settings)
+    return wear.model_copy(update=by_condition)
 
 
 def fit_wear(
