@@ -127,11 +127,11 @@ class RedisStore:
     async def ranked(
         self, bands: Sequence[int], start: int, limit: int, search: str
     ) -> list[tuple[int, str]]:
-        spans = [rank for band in bands for rank in span(band, start)]
+        where = [start, BAND_SIZE - 1, *(band * BAND_SIZE for band in sorted(bands, reverse=True))]
         # Buckets are filled evenly, so a small share from each nearly always holds the page.
         for share in (limit,) if search else (2 * limit // BUCKETS + 6, limit):
             needle = search.encode().lower()
-            commands = [_script(RANKED, [index], share, needle, *spans) for index in _INDEXES]
+            commands = [_script(RANKED, [index], share, needle, *where) for index in _INDEXES]
             if search:  # reads whole buckets: let other clients in between
                 answers = [(await self._link.run([command]))[0] for command in commands]
             else:
