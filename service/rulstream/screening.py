@@ -65,6 +65,9 @@ def refusals(manifest: Manifest, values: Floats, usable: Flags) -> dict[int, str
     too_few_sensors = 3 * (~usable[:, count:]).sum(axis=1) > len(manifest.sensors)
     reasons = {}
     for row in np.flatnonzero(strange_settings | too_few_sensors).tolist():
+        if absent := [names[i] for i in np.flatnonzero(np.isnan(values[row, :count]))]:
+            reasons[row] = f"settings: {', '.join(absent)} is missing"
+            continue
         if strange_settings[row]:
             found = ", ".join(f"{names[i]}={values[row, i]:g}" for i in range(count))
             cause = f"settings: {found} is far from every known operating condition"

@@ -13,7 +13,7 @@ from tests.commands import refusal, run, succeeds, table
 from tests.lives import estimate, expected, life
 from tests.needs import public_data
 
-IDS = ["007", "Kühler-2"]
+IDS = ["007", "Kühler 2"]
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +60,8 @@ def renamed(cells, rename):
 FORMS = {
     "csv": text,
     "tsv": lambda cells: text(cells, "\t"),
-    "NASA's text": lambda cells: text(cells[1:], " ", "  \n"),
+    "NASA's text": lambda cells: text([[f'"{a}"', *r] for a, *r in cells[1:]], " ", "  \n"),
+    "spaces after commas": lambda cells: text(cells, ", "),
     "no header": lambda cells: text(cells[1:]),
     "gzip": lambda cells: gzip.compress(text(cells).encode()),
     "decimal commas": lambda cells: text(cells, ";").replace(".", ","),
@@ -102,6 +103,16 @@ def test_any_column_can_be_mapped(cells):
     assert "no column for sensor_4" in succeeds("predict", "-", input=odd).stderr
     mapped = succeeds("predict", "-", "--column", "T50=egt", input=odd)
     assert mapped.stdout == succeeds("predict", "-", input=text(cells)).stdout
+
+
+def test_an_id_spelled_in_two_ways_is_pointed_out(cells):
+    cells[-1][0] = "kühler\u00a02"
+    assert "read as two engines" in succeeds("predict", "-", input=text(cells)).stderr
+
+
+def test_a_reading_needs_its_settings(cells):
+    cells[3][3] = ""
+    assert "row 4: settings: setting_2 is missing" in refusal("predict", "-", input=text(cells))
 
 
 def test_a_bad_cell_is_named_and_costs_only_its_row(cells):

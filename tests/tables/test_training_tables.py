@@ -53,6 +53,11 @@ def test_one_bad_cell_stops_training(tmp_path):
         read(tmp_path, rows)
 
 
+def test_the_id_is_found_wherever_it_stands(tmp_path):
+    rows = [{"site": "north", "failed": 1, **dict(reversed(row.items()))} for row in pump_rows(3)]
+    assert read(tmp_path, rows).engine_ids == ["001", "002", "003"]
+
+
 def test_equal_ids_in_two_files_are_two_engines(tmp_path):
     files = [save(tmp_path / f"{seed}.csv", pump_rows(2, seed)) for seed in (0, 1)]
     assert len(set(read_lives(files).engines)) == 4

@@ -1,6 +1,7 @@
 """Which engine and which life each row belongs to, and how that life ended."""
 
 import re
+from unicodedata import normalize
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from rulstream.errors import InvalidInput
 from rulstream.readings import check_engine_id
 from rulstream.tables.escaping import unescape
 from rulstream.tables.names import LIFE_NAMES, Header, key
-from rulstream.tables.table import Table
+from rulstream.tables.table import Table, quote
 
 FAILED_NAMES = ("failed", "failure", "fail", "isfailed", "hasfailed", "broken", "event")
 CENSORED_NAMES = ("censored", "iscensored", "suspended")
@@ -41,7 +42,20 @@ def read_engines(table: Table, column: int, cycle_column: int | None) -> tuple[l
         refused = [code for code in causes if causes[code] == cause]
         table.reject(np.isin(codes, refused), column, f"is not an engine id: {cause}")
     number = {engine_id: n for n, engine_id in enumerate(dict.fromkeys(ids))}
+    _point_out_lookalikes(table, list(number))
     return list(number), np.array([number[engine_id] for engine_id in ids], np.int64)[codes]
+
+
+def _point_out_lookalikes(table: Table, engine_ids: list[str]) -> None:
+    first: dict[str, str] = {}
+    for one in engine_ids:
+        other = first.setdefault("".join(normalize("NFKC", one).casefold().split()), one)
+        if other != one:
+            table.notices.append(
+                f"Warning: ids such as {quote(other)} and {quote(one)} differ only in case or "
+                "spacing, and were read as two engines."
+            )
+            return
 
 
 def _all_floats(cells: list[str]) -> bool:

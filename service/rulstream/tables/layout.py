@@ -39,7 +39,7 @@ def find_layout(text: bytes, most_columns: int | None = None) -> Layout:
         raise TooLarge(f"a table may have {most_columns:,} columns at most")
     # The end of the sample is the likeliest to be data.
     tail = filled[-TYPICAL_ROWS:]
-    separator = max(SEPARATORS, key=lambda one: _merit([_split(line, one) for line in tail]))
+    separator = _separator(tail)
     typical = [_split(line, separator) for line in tail]
     solid = max(1, (max(map(_number_count, typical)) + 1) // 2)
     typical = [row for row in typical if _number_count(row) >= solid] or typical
@@ -66,6 +66,21 @@ def find_layout(text: bytes, most_columns: int | None = None) -> Layout:
         notices.insert(0, f"{span} skipped as a title above the table.")
     offset = sum(len(line) + 1 for line in islice(lines, ends[start]))
     return Layout(separator, names, width, start, offset, notices)
+
+
+def _separator(lines: list[str]) -> str:
+    rows = {one: [_split(line, one) for line in lines] for one in SEPARATORS}
+    best = max(SEPARATORS.replace(" ", ""), key=lambda one: _merit(rows[one]))
+    # A space also stands within ids such as "Pump 7", so it separates only where it must.
+    if _merit(rows[best])[0] and not any(_is_run(cell) for row in rows[best] for cell in row):
+        return best
+    return max(best, " ", key=lambda one: _merit(rows[one]))
+
+
+def _is_run(cell: str) -> bool:
+    """Whether this is several numbers with space between them."""
+    words = cell.split()
+    return len(words) > 1 and _number_count(words) == len(words) and not _number_count([cell])
 
 
 def _split(line: str, separator: str) -> Row:

@@ -166,7 +166,7 @@ def _key_columns(table: Table, header: Header, hints: Hints) -> tuple[int | None
     if engine is None:
         engine = header.take(ENGINE_NAMES)
     if engine is None:
-        engine = _likely_id_column(table, header)
+        engine = _likely_id_column(table, header, cycle)
         table.notices.append(
             "There is no id column, so the file was read as one engine; name one with --id."
             if engine is None
@@ -175,18 +175,26 @@ def _key_columns(table: Table, header: Header, hints: Hints) -> tuple[int | None
     return engine, cycle
 
 
-def _likely_id_column(table: Table, header: Header) -> int | None:
-    """The first column, if it holds a few labels or whole numbers."""
+def _likely_id_column(table: Table, header: Header, cycle: int | None) -> int | None:
+    """A column of a few labels that tells rows of one cycle apart, or else one that stands first."""
+    leading, labels = True, {}
     for column, name in enumerate(table.names):
         if column not in header.taken and not is_index(name):
             numbers = table.numbers(column)
-            labels = numbers.is_text or (numbers.values == np.rint(numbers.values)).mean() > 0.99
-            if labels and 3 * len(table.distinct(column)[0]) <= len(table):
-                header.taken.add(column)
-                return column
-            if not numbers.is_text:
-                break
-    return None
+            if numbers.is_text or (numbers.values == np.rint(numbers.values)).mean() > 0.99:
+                cells, codes = table.distinct(column)
+                if 3 * len(cells) <= len(table):
+                    labels[column] = codes, leading
+            leading &= numbers.is_text
+    found = [column for column, (_, first) in labels.items() if first]
+    if cycle is not None and _repeats(cycles := table.distinct(cycle)[1]):
+        found[:0] = [n for n, (codes, _) in labels.items() if not _repeats(codes << 32 | cycles)]
+    header.taken.update(found[:1])
+    return next(iter(found), None)
+
+
+def _repeats(codes: Ints) -> bool:
+    return len(np.unique(codes)) < 0.99 * len(codes)
 
 
 def _numeric_columns(table: Table, header: Header) -> list[int]:

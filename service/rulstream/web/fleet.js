@@ -42,7 +42,7 @@ function drawOverview({ summary, units }) {
     byId("thresholds"),
     `Critical: may fail within ${units.named(summary.critical_at)}. ` +
       `Warning: within ${units.plain(summary.warning_at)}. ` +
-      `Silent: no reading for ${duration(summary.silent_after_seconds)}.`,
+      `Silent: ${duration(summary.silent_after_seconds)} without a reading.`,
   );
   const figures = summary.forecast.map(({ horizon, expected_failures: expected }) =>
     make("div", make("dt", `Within ${units.named(horizon)}`), make("dd", number(expected, expected < 100 ? 1 : 0))),
