@@ -7,7 +7,7 @@ import shlex
 import signal
 import socket
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -46,7 +46,7 @@ def run(settings: Settings) -> None:
     _check_access(settings)
     # uvicorn raises the signal again once it has drained; this lets the folders below be removed.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    with ExitStack() as stack:
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
         if settings.demo:
             throwaway = Path(stack.enter_context(TemporaryDirectory(prefix="rulstream-demo-")))
             settings = settings.model_copy(update={"data_dir": throwaway, "redis": None})

@@ -1,5 +1,6 @@
 import json
 import re
+import signal
 import subprocess
 
 import httpx
@@ -42,7 +43,8 @@ def test_options_come_from_the_environment_and_logs_are_quiet_json(tmp_path, man
     assert refused["status"] == 422 and "invalid JSON" in refused["detail"]
 
 
-def test_the_demo_prints_commands_that_work_and_leaves_nothing_behind(tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
+def test_the_demo_prints_commands_that_work_and_leaves_nothing_behind(tmp_path, stop):
     with running_service(tmp_path, "--demo") as server:
         commands = re.findall(r"^ +curl (.*)", server.log(), re.MULTILINE)
         assert len(commands) == 2
@@ -51,6 +53,6 @@ def test_the_demo_prints_commands_that_work_and_leaves_nothing_behind(tmp_path):
             answer = wait_until(lambda line=line: subprocess.getoutput(line))
             assert json.loads(answer)["rul"] >= 0
         assert list(tmp_path.glob("rulstream-demo-*"))
-        server.process.terminate()
+        server.process.send_signal(stop)
         assert server.process.wait(60) == 0
     assert [path.suffix for path in tmp_path.iterdir()] == [".log"]

@@ -176,7 +176,7 @@ def _key_columns(table: Table, header: Header, hints: Hints) -> tuple[int | None
 
 
 def _likely_id_column(table: Table, header: Header, cycle: int | None) -> int | None:
-    """A column of a few labels that tells rows of one cycle apart, or else one that stands first."""
+    """A column of a few labels that tells rows of one cycle apart, or else the first."""
     leading, labels = True, {}
     for column, name in enumerate(table.names):
         if column not in header.taken and not is_index(name):
