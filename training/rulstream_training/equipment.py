@@ -38,7 +38,7 @@ class Equipment:
 
     @property
     def max_age(self) -> int:
-        return math.ceil(1.5 * self.history.last_cycles.max())
+        return math.ceil(1.5 * int(self.history.last_cycles.max()))
 
     @property
     def usual_window(self) -> int:

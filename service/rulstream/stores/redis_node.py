@@ -114,7 +114,9 @@ async def _exchange(
 ) -> list[Any]:
     replies = []
     try:
-        await connection.send_packed_command(map(pack_command, commands), False)
+        # redis-py would first visit each argument. The stub allows only one.
+        packed = map(pack_command, commands)  # type: ignore[arg-type]
+        await connection.send_packed_command(packed, False)
         for _ in commands:
             try:
                 replies.append(await connection.read_response())
