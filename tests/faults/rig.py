@@ -60,10 +60,6 @@ class Restartable:
         os.kill(victim, signal.SIGKILL)
         wait_until(lambda: victim not in self.workers())
 
-    def megabytes(self):
-        pages = int(Path(f"/proc/{self.pid}/statm").read_text().split()[1])
-        return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
-
 
 class Rig(ExitStack):
     """Everything that it starts is killed when it closes."""

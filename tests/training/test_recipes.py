@@ -19,7 +19,8 @@ def test_the_command_offers_every_recipe():
 
 
 @pytest.mark.parametrize(
-    ("recipe", "epochs"), [("ae-gru", 100), ("attention-gru", 60), ("ae-gru-paper", 12)]
+    ("recipe", "epochs"),
+    [("ae-gru", 100), ("attention-gru", 60), ("ae-gru-paper", 12), ("lstm", 12)],
 )
 def test_a_recipe_learns_and_is_served_as_predicted(tmp_path, recipe, epochs):
     file, bundle = save(tmp_path / "pumps.csv", pump_rows(30, length=40)), tmp_path / "pumps"
