@@ -7,6 +7,7 @@ import httpx
 import pytest
 
 from tests.lives import life, rows
+from tests.needs import program
 from tests.servers import rulstream, running_service, wait_until
 
 
@@ -45,6 +46,7 @@ def test_options_come_from_the_environment_and_logs_are_quiet_json(tmp_path, man
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
 def test_the_demo_prints_commands_that_work_and_leaves_nothing_behind(tmp_path, stop):
+    program("curl")
     with running_service(tmp_path, "--demo") as server:
         commands = re.findall(r"^ +curl (.*)", server.log(), re.MULTILINE)
         assert len(commands) == 2
