@@ -41,7 +41,7 @@ POSITIVE = click.FloatRange(0, min_open=True)
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="A bundle's folder; else the shipped model.",
 )
-@click.option("--under", default="", help="A profiler's command, to run rulstream under.")
+@click.option("--under", default="", help="A profiler's command, to run the service under.")
 @click.option(
     "--into",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),

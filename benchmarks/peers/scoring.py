@@ -50,7 +50,6 @@ class Scorer:
         options.intra_op_num_threads = 1
         self._session = onnxruntime.InferenceSession(os.environ["PEER_GRAPH"], options)
         shapes = {one.name: one.shape for one in self._session.get_inputs()}
-        self.reading_size: int = shapes["readings"][2]
         self._no_head = bytes(4 * (ANSWER_SIZE + shapes["state"][1]))
         # Blocking calls cost less CPU than asyncio's, and the next batch gathers meanwhile.
         self._redis: Any = redis.Redis("127.0.0.1", int(os.environ["PEER_REDIS_PORT"]))

@@ -58,7 +58,7 @@ def predict(rig: Rig) -> None:
     for row, fleet in ((PREDICT_SMALL, whole_lives(rig, 1)), (PREDICT, whole_lives(rig))):
         with rig.scratch() as folder:
             file = rig.traffic.write_lives(fleet, folder / "lives.csv")
-            command = [*rig.under, *RULSTREAM, "predict", str(file), "--model", str(rig.bundle)]
+            command = [*RULSTREAM, "predict", str(file), "--model", str(rig.bundle)]
             with running("predict", command, rig.server_cores, folder) as process:
                 _put(rig, row, fleet, *process.finish())
             _check_predictions(rig, fleet, process.output)

@@ -9,7 +9,7 @@ import orjson
 import pytest
 
 from tests.faults.audit import audit, holds, predicted
-from tests.faults.calls import NO_REPLY, call, get, is_ready, post
+from tests.faults.calls import NO_REPLY, call, get, post
 from tests.faults.load import Load
 from tests.lives import life, reading, rows
 from tests.servers import wait_until
@@ -83,13 +83,13 @@ def test_clients_that_hang_up_harm_no_one(service, manifest):
 
 @pytest.mark.parametrize("workers", [1, 2])
 def test_sigterm_finishes_what_was_begun(rig, redis, service, manifest, workers):
-    leaving = rig.service("--drain", 1, "--workers", workers, store=redis.url)
+    leaving = rig.service("--drain", 3, "--workers", workers, store=redis.url)
     slow = request(f"/v1/engines/slow-{workers}/readings", reading(manifest, life(manifest, 3), 1))
     with Load(manifest, leaving, service) as load, connect(leaving) as client:
         client.sendall(slow[:-20])
         load.flows()
         leaving.server.process.send_signal(signal.SIGTERM)
-        wait_until(lambda: not is_ready(leaving))
+        wait_until(lambda: call(leaving, "GET", "/readyz").status == 503)
         wait_until(lambda: call(leaving, "GET", "/healthz").status == NO_REPLY)
         client.sendall(slow[-20:])
         assert client.recv(4096).startswith(b"HTTP/1.1 200")

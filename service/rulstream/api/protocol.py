@@ -38,6 +38,7 @@ class Protocol(HttpToolsProtocol):
     _head_bytes = 0
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        self.app_state["server"] = self.server_state  # tells readiness of a SIGTERM
         self._corked = Corked(transport)
         super().connection_made(cast(asyncio.Transport, self._corked))
 

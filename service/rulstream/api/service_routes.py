@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse, PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
@@ -11,6 +11,7 @@ from rulstream import fleet_metrics, metrics
 from rulstream.api.parameters import Running
 from rulstream.api.wire import json_reply
 from rulstream.bundle import Manifest
+from rulstream.errors import Unavailable
 
 router = APIRouter(tags=["service"])
 
@@ -36,8 +37,10 @@ async def get_health() -> dict[str, str]:
 
 
 @router.get("/readyz", openapi_extra=NO_KEY)
-async def get_readiness(service: Running) -> dict[str, str]:
+async def get_readiness(service: Running, request: Request) -> dict[str, str]:
     """Readiness: the model is loaded and the store takes writes."""
+    if request.state.server.lame_duck:
+        raise Unavailable("the service is stopping")
     await service.check_ready()
     return {"status": "ready"}
 

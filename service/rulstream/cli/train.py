@@ -59,11 +59,11 @@ def train(
     hints: Hints,
     **options: Any,
 ) -> None:
-    """Train a model on run-to-failure tables, and measure it on held-out engines.
+    """Train a model on run-to-failure tables.
 
-    Each of FILES has a row for each reading: an engine id, a cycle or time, and sensors. A life is
-    taken to fail at its last row, unless a column such as `failed` says that it did not. The cap,
-    window and thresholds follow from the data unless given.
+    It is measured on held-out engines. Each of FILES has a row for each reading: an engine id, a
+    cycle or time, and sensors. A life is taken to fail at its last row, unless a column such as
+    `failed` says that it did not. The cap, window and thresholds follow from the data unless given.
     """
     if hints.columns:
         raise click.UsageError("--column maps to a model's names; train takes the file's own")
