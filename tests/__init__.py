@@ -1,0 +1,4 @@
+import os
+
+# Tests run side by side, and spinning threads would starve each other.
+os.environ["OMP_NUM_THREADS"] = "1"

@@ -46,6 +46,8 @@ class Options:
 
 
 def train(lives: Lives, out: Path, options: Options, say: Callable[[str], None]) -> Verdict:
+    # Networks this small gain little from threads, and on a busy machine these wait on each other.
+    torch.set_num_threads(1)
     equipment = find_equipment(lives, options.settings, options.keep, say)
     history, whole = equipment.history, make_plan(equipment, equipment.history, options)
     cap, name = whole.cap, options.recipe or choose_recipe(history, whole.cap)
