@@ -5,16 +5,15 @@ training is what is left of its mean after the other sensors have predicted it b
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rulstream.arrays import Flags
+from rulstream.arrays import Doubles, Flags
 from rulstream.bundle import Manifest
 from rulstream.wear import worn
 
 AGES = np.linspace(0, 1, 21)
 
 
-def _ordinary_moments(manifest: Manifest) -> NDArray[np.float64]:
+def _ordinary_moments(manifest: Manifest) -> Doubles:
     """[sensors, sensors]: the mean products of distances from healthy, over the training lives."""
     moments = np.eye(len(manifest.sensors))  # noise: a spread, at most
     for mode in manifest.wear.modes:
@@ -27,10 +26,8 @@ def _ordinary_moments(manifest: Manifest) -> NDArray[np.float64]:
     return moments
 
 
-def unexplained(
-    manifest: Manifest, means: NDArray[np.float64], known: Flags
-) -> NDArray[np.float64]:
+def unexplained(manifest: Manifest, means: Doubles, known: Flags) -> Doubles:
     """Each `known` mean's residual given the others, in standard deviations of one engine's."""
     precision = np.linalg.inv(_ordinary_moments(manifest)[np.ix_(known, known)])
-    residuals: NDArray[np.float64] = precision @ means[known] / np.sqrt(precision.diagonal())
+    residuals: Doubles = precision @ means[known] / np.sqrt(precision.diagonal())
     return residuals

@@ -7,10 +7,9 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rulstream import metrics
-from rulstream.arrays import Flags, Ints
+from rulstream.arrays import Doubles, Flags, Ints
 from rulstream.bundle import LOWER, NOVELTY, RUL
 from rulstream.model import READINGS_PER_CALL, Model
 from rulstream.outlook import estimates, statuses
@@ -148,7 +147,7 @@ class Engines:
     def bands(self, records: Records) -> Ints:
         return self._bands(records, estimates(records["last"]["estimate"]))
 
-    def _bands(self, records: Records, rounded: NDArray[np.float64]) -> Ints:
+    def _bands(self, records: Records, rounded: Doubles) -> Ints:
         status = statuses(rounded[:, LOWER], self.warning_at, self.critical_at)
         return np.where(records["readings"] > 0, status, BETWEEN_LIVES)
 

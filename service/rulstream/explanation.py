@@ -8,9 +8,8 @@ change of the estimate is booked to the sensor that moved. These are Aumann-Shap
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rulstream.arrays import Floats, Ints
+from rulstream.arrays import Doubles, Floats, Ints
 from rulstream.bundle import RUL
 from rulstream.model import Model
 from rulstream.schemas import Explanation, SensorEffect
@@ -64,7 +63,7 @@ def _rounded(number: float) -> float:
     return round(float(number), 2) + 0.0  # never -0.0
 
 
-def _path(drifting: Ints, readings: int, sensors: int) -> tuple[Ints, NDArray[np.float64]]:
+def _path(drifting: Ints, readings: int, sensors: int) -> tuple[Ints, Doubles]:
     """The sensor that moves at each step, and how worn each is, 0 to 1, before and after them."""
     affordable = READINGS_REPLAYED // (readings * max(1, len(drifting)))
     rounds = min(max(affordable, FEWEST_ROUNDS), MOST_ROUNDS)
@@ -75,9 +74,7 @@ def _path(drifting: Ints, readings: int, sensors: int) -> tuple[Ints, NDArray[np
     return movers, moves.cumsum(axis=0) / (rounds // 2 * 2)
 
 
-def _replay(
-    model: Model, cycles: Ints, values: Floats, excess: Floats, worn: NDArray[np.float64]
-) -> Floats:
+def _replay(model: Model, cycles: Ints, values: Floats, excess: Floats, worn: Doubles) -> Floats:
     """The last estimate for each row of `worn`, keeping that share of each sensor's `excess`."""
     twins, settings = len(worn), model.conditions.setting_count
     usable = model.conditions.usable(values)

@@ -9,9 +9,10 @@ from functools import partial
 from rulstream import metrics
 from rulstream.batcher import Batcher
 from rulstream.engines import Engines
-from rulstream.errors import CannotStart, RulstreamError, Unavailable
+from rulstream.errors import RulstreamError, Unavailable
 from rulstream.fleet import Fleet
 from rulstream.model import Model
+from rulstream.outlook import check_thresholds
 from rulstream.rescoring import Rescorer
 from rulstream.schemas import Prediction
 from rulstream.settings import Settings
@@ -30,11 +31,7 @@ class Service:
         manifest = model.manifest
         warning_at = manifest.warning_at if settings.warning_at is None else settings.warning_at
         critical_at = manifest.critical_at if settings.critical_at is None else settings.critical_at
-        if not critical_at <= warning_at < manifest.cap:
-            raise CannotStart(
-                f"--critical-at ({critical_at:g}) must not be above --warning-at ({warning_at:g}), "
-                f"which must be below the model's cap ({manifest.cap})"
-            )
+        check_thresholds(warning_at, critical_at, manifest.cap)
         self.settings = settings
         self.fleet = Fleet(Engines(store, model, warning_at, critical_at))
         self.surveyor = Surveyor(self.fleet.engines, settings.silent_after)

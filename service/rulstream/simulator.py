@@ -1,9 +1,8 @@
 """Simulated lives for any bundle, for demos and tests. They are no benchmark of a model."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rulstream.arrays import Floats
+from rulstream.arrays import Doubles, Floats
 from rulstream.bundle import Manifest
 from rulstream.screening import Conditions
 from rulstream.wear import FaultMode, Wear, worn
@@ -50,14 +49,14 @@ def _draw_mode(wear: Wear, rng: np.random.Generator, length: int) -> FaultMode:
     return modes[rng.choice(len(modes), p=shares / shares.sum())]
 
 
-def _draw_trend(mode: FaultMode, rng: np.random.Generator, length: int) -> NDArray[np.float64]:
+def _draw_trend(mode: FaultMode, rng: np.random.Generator, length: int) -> Doubles:
     along = np.interp(np.log(length), np.log([mode.shortest, mode.longest]), [0, 1])
     traits = np.array([1 - along, along]) @ [mode.traits_of_shortest, mode.traits_of_longest]
     for variation in mode.variations:
         traits += np.clip(rng.normal(), -MOST_DEVIATIONS, MOST_DEVIATIONS) * np.array(variation)
     start, end = traits[:-1].reshape(2, -1)
     progress = worn(np.arange(1.0, length + 1) / length, np.exp(traits[-1]))
-    trend: NDArray[np.float64] = start + np.outer(progress, end - start)
+    trend: Doubles = start + np.outer(progress, end - start)
     return trend
 
 

@@ -5,8 +5,9 @@ noise on top. A life's *traits* are those starts, those ends and the log of the 
 """
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import BaseModel, Field, FiniteFloat
+
+from rulstream.arrays import Doubles
 
 
 class FaultMode(BaseModel):
@@ -37,6 +38,6 @@ class Wear(BaseModel):
     """A sample of the settings that they kept."""
 
 
-def worn(age: NDArray[np.float64], steepness: float) -> NDArray[np.float64]:
+def worn(age: Doubles, steepness: float) -> Doubles:
     """How far along its curve a life is, 0 to 1, at each `age` as a share of its length."""
     return np.expm1(steepness * age) / float(np.expm1(steepness))

@@ -1,14 +1,11 @@
 """What healthy and plausible readings look like in each operating condition."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rulstream.arrays import Flags, Floats
+from rulstream.arrays import Doubles, Flags, Floats
 from rulstream.bundle import Condition
 from rulstream_training.history import History
 from rulstream_training.settings import group_conditions
-
-Doubles = NDArray[np.float64]
 
 HEALTHY_SHARE = 0.25  # of a life, from its start
 # A plausible value lies within this many trained ranges of the trained range.

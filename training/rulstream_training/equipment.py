@@ -66,7 +66,7 @@ def find_equipment(
 
     unset = np.isnan(history.values[:, : len(given)].sum(axis=1))
     # A life's last row says when it ended, so it stays, as a reading with no sensors.
-    for last in np.intersect1d(np.flatnonzero(unset), history.starts + history.lengths - 1):
+    for last in np.intersect1d(np.flatnonzero(unset), history.lasts):
         history.values[last] = np.nan
         history.values[last, : len(given)] = history.values[unset.argmin(), : len(given)]
         unset[last] = False

@@ -5,38 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from rulstream.arrays import Flags, Floats, Ints
+from rulstream_training.end_to_end import EndToEnd
 
 
 @dataclass(frozen=True)
-class History:
-    """Lives laid end to end, each in cycle order."""
-
-    cycles: Ints
-    values: Floats
-    """[readings, settings + sensors], NaN where a sensor is missing."""
-    lengths: Ints
+class History(EndToEnd):
     failed: Flags
     """For each life. One that did not fail is censored: it would have lasted longer."""
     engines: Ints
     """For each life, a number that the lives of one engine share."""
 
     @property
-    def owners(self) -> Ints:
-        """The life of each row."""
-        return np.arange(len(self.lengths)).repeat(self.lengths)
-
-    @property
-    def starts(self) -> Ints:
-        return np.cumsum(self.lengths, dtype=np.int64) - self.lengths
-
-    @property
-    def last_cycles(self) -> Ints:
-        return self.cycles[self.starts + self.lengths - 1]
-
-    @property
     def remaining(self) -> Ints:
         """Each row's cycles to its life's last reading: the RUL, or less if that is censored."""
-        return self.last_cycles.repeat(self.lengths) - self.cycles
+        return self.cycles_to_last
 
     def readings(self) -> Floats:
         """[readings, 2 + settings + sensors] as a graph takes them: cycle, gap, values."""

@@ -5,10 +5,9 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
+from rulstream.arrays import Doubles
 from rulstream.tables.names import key
 from rulstream_training.history import History
-
-Doubles = NDArray[np.float64]
 
 ANSWER_NAME = re.compile(
     r"(true|actual|capped|clipped)?(rul|ttf|remaining(useful)?(life|cycles|time)|"

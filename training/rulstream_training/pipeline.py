@@ -10,7 +10,8 @@ import numpy as np
 import torch
 
 from rulstream.bundle import FUSED_GRAPH, MANIFEST_FILE, Bundle, Column, Manifest
-from rulstream.errors import CannotStart, InvalidInput
+from rulstream.errors import CannotStart
+from rulstream.outlook import check_thresholds
 from rulstream.tables.lives import Lives
 from rulstream.whole_file import whole_file
 from rulstream_training import turbofan
@@ -137,11 +138,7 @@ def _thresholds(options: Options, cap: int) -> tuple[float, float]:
     critical_at = options.critical_at
     if critical_at is None:
         critical_at = round(CRITICAL_SHARE / WARNING_SHARE * warning_at)
-    if not critical_at <= warning_at < cap:
-        raise InvalidInput(
-            f"--critical-at ({critical_at:g}) must not be above --warning-at ({warning_at:g}), "
-            f"which must be below the cap ({cap})"
-        )
+    check_thresholds(warning_at, critical_at, cap)
     return warning_at, critical_at
 
 

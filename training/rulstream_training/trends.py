@@ -4,12 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
-from numpy.typing import NDArray
 
-from rulstream.arrays import Floats, Ints
+from rulstream.arrays import Doubles, Floats, Ints
 from rulstream_training.history import History
-
-Doubles = NDArray[np.float64]
 
 TERMS = 8
 MOST_KINDS = 8

@@ -12,6 +12,7 @@ from rulstream_training.calibration import (
     calibrate,
     covered,
 )
+from rulstream_training.evaluation.metrics import root_mean_square
 
 CLEARLY_BETTER = 0.9
 PARTS = 5
@@ -52,9 +53,7 @@ def judge(held: HeldOut, age_only: np.ndarray, cap: int) -> Verdict:
         answers = Answer(calibration, cap)(some.forecasts, some.strangeness)
         inside[rows], widths[rows] = covered(some, calibration, cap), answers[:, 2] - answers[:, 1]
     rul, truth = (held.forecasts[:, 0].clamp(0, 1) * cap).numpy(), held.truth.numpy()
-    ours, by_age = (
-        round(float(np.square(one - truth).mean() ** 0.5), 2) for one in (rul, age_only)
-    )
+    ours, by_age = (round(root_mean_square(one - truth), 2) for one in (rul, age_only))
     coverage, width = round(float(inside.mean()), 3), round(float(widths.mean()), 1)
     return Verdict(len(engines), ours, by_age, coverage, width)
 

@@ -1,15 +1,12 @@
 """Fits the statistics of wear that a bundle keeps for the simulator."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rulstream.arrays import Flags, Floats, Ints
+from rulstream.arrays import Doubles, Flags, Floats, Ints
 from rulstream.screening import Conditions
 from rulstream.wear import FaultMode, Wear, worn
 from rulstream_training.history import History
 from rulstream_training.trends import fit_trends
-
-Doubles = NDArray[np.float64]
 
 STEEPNESSES = np.geomspace(0.2, 30, 30)  # from a straight line to a sudden end
 LENGTH_LEVELS = np.linspace(0.025, 0.975, 20)

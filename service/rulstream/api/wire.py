@@ -55,7 +55,7 @@ def encode(content: object) -> bytes:
 
 
 async def send_json(send: Send, content: object) -> None:
-    body = orjson.dumps(content)
+    body = encode(content)
     headers = [_JSON, (b"content-length", b"%d" % len(body))]
     await send({"type": "http.response.start", "status": 200, "headers": headers})
     await send({"type": "http.response.body", "body": body})

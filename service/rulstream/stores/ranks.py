@@ -8,9 +8,8 @@ import zlib
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rulstream.arrays import Ints
+from rulstream.arrays import Doubles, Ints
 
 BETWEEN_LIVES = 3  # the band after the three statuses
 BANDS = range(BETWEEN_LIVES + 1)
@@ -18,7 +17,7 @@ _HASH_BITS = 27
 BAND_SIZE = 1 << (24 + _HASH_BITS)
 
 
-def ranks(engine_ids: Sequence[str], bands: Ints, rul: NDArray[np.float64]) -> list[int]:
+def ranks(engine_ids: Sequence[str], bands: Ints, rul: Doubles) -> list[int]:
     hashes = np.array([zlib.crc32(engine_id.encode()) for engine_id in engine_ids], np.int64)
     hundredths = np.rint(rul * 100).astype(np.int64)
     packed: list[int] = (bands * BAND_SIZE + (hundredths << _HASH_BITS) + (hashes >> 5)).tolist()

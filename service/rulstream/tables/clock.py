@@ -5,11 +5,10 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from rulstream.arrays import Ints
+from rulstream.arrays import Doubles, Ints
 from rulstream.errors import InvalidInput
 from rulstream.readings import MAX_CYCLE
 from rulstream.tables.names import CYCLE_NAMES, key
-from rulstream.tables.numbers import Doubles
 from rulstream.tables.table import Table
 
 STEP_TOLERANCE = 0.2

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rulstream.arrays import Flags, Ints
+from rulstream.arrays import Doubles, Flags, Ints
 from rulstream.bundle import Manifest
 from rulstream.errors import InvalidInput
 from rulstream.readings import Readings
@@ -16,7 +16,6 @@ from rulstream.tables.formats import Source, blaming, read_table
 from rulstream.tables.hints import NO_HINTS, Hints, Limits
 from rulstream.tables.matching import match_columns
 from rulstream.tables.names import CYCLE_NAMES, Header, is_index, key
-from rulstream.tables.numbers import Doubles
 from rulstream.tables.repeats import in_order_once
 from rulstream.tables.table import BadRow, Table, quote
 

@@ -8,11 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from rulstream.arrays import Flags
-
-Doubles = NDArray[np.float64]
+from rulstream.arrays import Doubles, Flags
 
 MISSING = r"(?i)^(|-+|\?|#?n/?a|[+-]?nan|null|none|[+-]?(inf|infinity|∞))$"
 GROUP_SPACES = " \u00a0\u202f'\u2019"

@@ -10,7 +10,7 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from rulstream.arrays import Ints
+from rulstream.arrays import Doubles, Ints
 from rulstream.bundle import STATUSES, Manifest
 from rulstream.readings import Readings
 from rulstream.tables.escaping import escape
@@ -20,7 +20,7 @@ _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 
 
 def prediction_columns(
-    engine_ids: Sequence[str], cycles: Ints, estimates: NDArray[np.float64], statuses: Ints
+    engine_ids: Sequence[str], cycles: Ints, estimates: Doubles, statuses: Ints
 ) -> dict[str, Cells]:
     return {
         "engine_id": engine_ids,

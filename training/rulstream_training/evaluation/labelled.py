@@ -3,21 +3,14 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rulstream.arrays import Flags, Floats, Ints
+from rulstream.arrays import Doubles, Flags, Floats, Ints
 from rulstream.model import Model
-
-Doubles = NDArray[np.float64]
+from rulstream_training.end_to_end import EndToEnd
 
 
 @dataclass(frozen=True)
-class Labelled:
-    """Lives laid end to end, each in cycle order, as `Model.score_lives` takes them."""
-
-    cycles: Ints
-    values: Floats
-    lengths: Ints
+class Labelled(EndToEnd):
     remaining: Doubles
     """The true RUL at each reading, in cycles, not capped."""
 
@@ -30,26 +23,11 @@ class Labelled:
         return cls(cycles, values, lengths, failures.repeat(lengths) - cycles)
 
     @property
-    def lasts(self) -> Ints:
-        """The row of each life's last reading."""
-        return np.cumsum(self.lengths, dtype=np.int64) - 1
-
-    @property
-    def owners(self) -> Ints:
-        """The life of each row."""
-        return np.arange(len(self.lengths)).repeat(self.lengths)
-
-    @property
-    def cycles_to_last(self) -> Ints:
-        return self.cycles[self.lasts].repeat(self.lengths) - self.cycles
-
-    @property
     def ran_to_failure(self) -> Flags:
         return self.remaining[self.lasts] < 1
 
     def rows_of(self, life: int) -> slice:
-        end = int(self.lengths[: life + 1].sum())
-        return slice(end - int(self.lengths[life]), end)
+        return slice(self.starts[life], self.lasts[life] + 1)
 
     def keep(self, rows: Flags) -> "Labelled":
         """Only these readings; a life that has none left is dropped."""

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rulstream.arrays import Flags, Floats, Ints
+from rulstream.arrays import Doubles, Flags, Floats, Ints
 from rulstream.bundle import STATUSES, Manifest
 from rulstream.outlook import estimates, failure_probability, statuses
-from rulstream_training.evaluation.labelled import Doubles, Labelled
+from rulstream_training.evaluation.labelled import Labelled
 
 CMAPSS_CLIP = 125  # the literature's, on truth and estimate alike
 CMAPSS_COLUMNS = (3, 21)
@@ -91,7 +91,7 @@ def alpha_lambda(lives: Labelled, outputs: Floats, clip: int, share: float) -> F
     rows = _first_rows(lives, passed)
     rows = rows[rows >= 0]
     # A life that is first read after that point was not read at it.
-    rows = rows[(wanted[rows] - lives.remaining[rows] <= 1) | ~np.isin(rows, _starts(lives))]
+    rows = rows[(wanted[rows] - lives.remaining[rows] <= 1) | ~np.isin(rows, lives.starts)]
     errors = clipped_errors(outputs[rows], lives.remaining[rows], clip)
     return np.abs(errors) <= ALPHA * np.minimum(lives.remaining[rows], clip)
 
@@ -99,7 +99,7 @@ def alpha_lambda(lives: Labelled, outputs: Floats, clip: int, share: float) -> F
 def prognostic_horizons(lives: Labelled, outputs: Floats, clip: int) -> Doubles:
     """For each life run to failure: the RUL from which the error stays within the band."""
     outside = np.abs(clipped_errors(outputs, lives.remaining, clip)) > HORIZON_BAND * clip
-    settled = _starts(lives)
+    settled = lives.starts
     np.maximum.at(settled, lives.owners[outside], np.flatnonzero(outside) + 1)
     horizons = np.minimum(lives.remaining[np.minimum(settled, lives.lasts)], clip)
     return horizons[lives.ran_to_failure]
@@ -130,10 +130,6 @@ def reliability(
     predicted, observed = (np.bincount(places, of)[used] / counts[used] for of in (chance, failed))
     brier = float(np.square(chance - failed).mean())
     return Reliability(horizon, predicted, observed, counts[used], brier)
-
-
-def _starts(lives: Labelled) -> Ints:
-    return lives.lasts + 1 - lives.lengths
 
 
 def _first_rows(lives: Labelled, flagged: Flags) -> Ints:

@@ -95,7 +95,7 @@ def informative_columns(model: Model, lives: Labelled) -> Ints:
     """Sensors that follow a life's progress at least half as closely as the best one does."""
     drift = np.nan_to_num(model.conditions.drift(lives.values)).astype(np.float64)
     both = np.column_stack([lives.remaining, drift])
-    starts = lives.lasts + 1 - lives.lengths
+    starts = lives.starts
     both -= (np.add.reduceat(both, starts) / lives.lengths[:, None])[lives.owners]
     # Within each life, since one fault may raise a sensor that another lowers.
     products = np.add.reduceat(both * both[:, :1], starts)[:, 1:]

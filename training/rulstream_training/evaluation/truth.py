@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rulstream.arrays import Doubles
 from rulstream.bundle import Manifest
 from rulstream.errors import InvalidInput
 from rulstream.tables import identity
@@ -12,7 +13,7 @@ from rulstream.tables.hints import NO_HINTS, Hints
 from rulstream.tables.intake import read_readings
 from rulstream.tables.names import ENGINE_NAMES, Header, is_index
 from rulstream.tables.table import BadRow, listed, quote
-from rulstream_training.evaluation.labelled import Doubles, Labelled
+from rulstream_training.evaluation.labelled import Labelled
 
 RUL_NAMES = ("RUL", "true RUL", "remaining useful life", "remaining life", "remaining cycles")
 

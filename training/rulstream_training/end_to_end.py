@@ -1,0 +1,39 @@
+"""Lives laid end to end, as `Model.score_lives` takes them, and the rows that each has."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rulstream.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class EndToEnd:
+    """Each life is in cycle order."""
+
+    cycles: Ints
+    values: Floats
+    """[readings, settings + sensors], NaN where a sensor is missing."""
+    lengths: Ints
+
+    @property
+    def owners(self) -> Ints:
+        """The life of each row."""
+        return np.arange(len(self.lengths)).repeat(self.lengths)
+
+    @property
+    def starts(self) -> Ints:
+        return np.cumsum(self.lengths, dtype=np.int64) - self.lengths
+
+    @property
+    def lasts(self) -> Ints:
+        """The row of each life's last reading."""
+        return self.starts + self.lengths - 1
+
+    @property
+    def last_cycles(self) -> Ints:
+        return self.cycles[self.lasts]
+
+    @property
+    def cycles_to_last(self) -> Ints:
+        return self.last_cycles.repeat(self.lengths) - self.cycles
