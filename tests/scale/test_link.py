@@ -90,14 +90,19 @@ def test_only_a_redis_that_can_forget_is_warned_of(rig, caplog):
     assert "appendfsync always, maxmemory-policy noeviction" in caplog.text
 
 
-def test_tls_checks_the_server_and_can_show_a_client_certificate(rig):
+def self_signed(rig):
+    """A key, its certificate, and the options that make a Redis use and demand it."""
     key, certificate = rig.folder / "key.pem", rig.folder / "certificate.pem"
     request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=test"
     names = ["-addext", f"subjectAltName=IP:{HOST}", "-keyout", key, "-out", certificate]
     subprocess.run([program("openssl"), *request.split(), *names], check=True, capture_output=True)
-    port = rig.port()
     files = ["--tls-key-file", key, "--tls-cert-file", certificate]
-    rig.redis("--tls-port", port, *files, "--tls-ca-cert-file", certificate, password=PASSWORD)
+    return key, certificate, [*files, "--tls-ca-cert-file", certificate]
+
+
+def test_tls_checks_the_server_and_can_show_a_client_certificate(rig):
+    (key, certificate, files), port = self_signed(rig), rig.port()
+    rig.redis("--tls-port", port, *files, password=PASSWORD)
 
     url, trust = f"rediss://{LOGIN}{HOST}:{port}", f"?ssl_ca_certs={certificate}"
     identity = f"&ssl_certfile={certificate}&ssl_keyfile={key}"
@@ -105,6 +110,28 @@ def test_tls_checks_the_server_and_can_show_a_client_certificate(rig):
     assert "certificate verify failed" in refusal(url)
     assert "mismatch" in refusal(url.replace(HOST, "localhost") + trust + identity)
     assert "can't be used" in refusal(url + trust)
+
+
+@pytest.mark.parametrize("layout", ["cluster", "sentinel"])
+def test_tls_and_passwords_reach_the_servers_that_are_discovered(rig, layout):
+    (key, certificate, files), port = self_signed(rig), rig.port()
+    query = f"?ssl_ca_certs={certificate}&ssl_certfile={certificate}&ssl_keyfile={key}"
+    if layout == "cluster":
+        options = ["--cluster-enabled", "yes", "--tls-cluster", "yes", "--cluster-port", rig.port()]
+        node = rig.redis("--tls-port", port, *files, *options, password=PASSWORD)
+        node.call("CLUSTER", "ADDSLOTSRANGE", 0, 16383)
+        wait_until(lambda: "cluster_state:ok" in node.call("CLUSTER", "INFO"))
+        url = f"rediss://{LOGIN}{HOST}:{port}{query}"
+    else:
+        node = rig.redis("--tls-port", port, *files, password=PASSWORD)
+        conf, watching = rig.folder / "sentinel.conf", rig.port()
+        conf.write_text(f"sentinel monitor fleet {HOST} {port} 1\n")
+        rig.redis(
+            "--sentinel", "--tls-port", watching, "--tls-replication", "yes", *files, conf=conf
+        )
+        url = f"rediss+sentinel://{LOGIN}{HOST}:{watching}/fleet{query}"
+    assert write(url) == 1
+    assert node.call("DBSIZE")
 
 
 def test_a_write_is_acknowledged_only_once_the_replica_has_it(rig):
