@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 from rulstream import metrics
-from rulstream.batcher import Batcher
+from rulstream.batcher import Batcher, delivered
 from rulstream.engines import Engines
 from rulstream.errors import RulstreamError, Unavailable
 from rulstream.fleet import Fleet
@@ -44,8 +44,7 @@ class Service:
         self._probes = Batcher("ready", self._probe, settings.queue)
 
     async def check_ready(self) -> None:
-        if error := await self._probes.submit(None):
-            raise error
+        await delivered(partial(self._probes.submit, None))
 
     async def _probe(self, askers: list[None]) -> list[None]:
         await self.fleet.store.check()

@@ -7,13 +7,15 @@ from collections.abc import Sequence
 from functools import lru_cache
 from urllib.parse import urlsplit
 
-from starlette.types import Scope
-
 from rulstream.errors import Forbidden, Unauthorized
 from rulstream.settings import Settings
 
 OPEN_PATHS = {"/", "/docs", "/openapi.json", "/healthz", "/readyz"}
 READ_METHODS = {"GET", "HEAD"}
+
+
+def is_open(path: str) -> bool:
+    return path in OPEN_PATHS or path.startswith("/static/")
 
 
 def is_loopback(host: str) -> bool:
@@ -41,13 +43,10 @@ class Access:
         self._keyed = bool(settings.api_key or settings.read_key)
         self._behind_proxy = settings.behind_proxy
 
-    def check(self, scope: Scope) -> None:
-        path = scope["path"]
-        if path in OPEN_PATHS or path.startswith("/static/"):
-            return
-        headers: dict[bytes, bytes] = dict(scope["headers"])
+    def check(self, method: str, header_lines: list[tuple[bytes, bytes]]) -> None:
+        headers = dict(header_lines)
         if self._keyed:
-            self._check_key(headers.get(b"authorization", b""), scope["method"])
+            self._check_key(headers.get(b"authorization", b""), method)
         else:
             self._check_site(headers)
 

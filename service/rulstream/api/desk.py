@@ -1,10 +1,8 @@
-"""One reading in, one RUL out: the two hot routes, shared by the gate and FastAPI."""
-
-from starlette.types import Receive
+"""One reading in, one RUL out: the two hot routes, shared by the protocol and FastAPI."""
 
 from rulstream import metrics
-from rulstream.api.wire import SMALL_BODY, read_body
-from rulstream.errors import InvalidInput, RulstreamError
+from rulstream.batcher import Deliver
+from rulstream.errors import InvalidInput
 from rulstream.readings import check_engine_id
 from rulstream.schemas import Prediction
 from rulstream.service import Service
@@ -17,26 +15,16 @@ class Desk:
     def __init__(self, submissions: Submissions) -> None:
         self.submissions = submissions
 
-    async def post_reading(
-        self, engine_id: str, receive: Receive, replace: bool = False
-    ) -> Prediction:
+    def post_reading(
+        self, engine_id: str, body: bytes, deliver: Deliver[Prediction], replace: bool = False
+    ) -> None:
         try:
-            submission = self.submissions.parse_one(await read_body(receive, SMALL_BODY))
+            submission = self.submissions.parse_one(body)
             submission["engine_id"] = check_engine_id(engine_id)
         except InvalidInput:
             metrics.INVALID_READINGS.inc()
             raise
-        batcher = self.service.corrections if replace else self.service.posts
-        return _unwrap(await batcher.submit(submission))
+        (self.service.corrections if replace else self.service.posts).submit(submission, deliver)
 
-    async def get_rul(self, engine_id: str, horizon: int | None = None) -> Prediction:
-        check_engine_id(engine_id)
-        if horizon is None:
-            return _unwrap(await self.service.gets.submit(engine_id))
-        return _unwrap((await self.service.fleet.predictions([engine_id], horizon))[0])
-
-
-def _unwrap(result: Prediction | RulstreamError) -> Prediction:
-    if isinstance(result, RulstreamError):
-        raise result.with_traceback(None)  # a whole batch may share it
-    return result
+    def get_rul(self, engine_id: str, deliver: Deliver[Prediction]) -> None:
+        self.service.gets.submit(check_engine_id(engine_id), deliver)

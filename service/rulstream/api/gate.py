@@ -1,31 +1,23 @@
-"""The front door. Every request is checked, timed and has its errors worded here.
-
-The two hot routes are then answered directly; FastAPI's routing would cost more than they do.
-"""
+"""The front door. Every request is checked, timed and has its errors worded here."""
 
 import logging
-import re
 import time
 from functools import cache
 
 from prometheus_client import Counter, Histogram
 from starlette.requests import ClientDisconnect
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from rulstream import metrics
-from rulstream.api.access import Access
+from rulstream.api.access import Access, is_open
 from rulstream.api.desk import Desk
-from rulstream.api.wire import problem_reply, send_json
+from rulstream.api.wire import problem_reply
 from rulstream.errors import Fault, InvalidInput, RulstreamError
 from rulstream.readings import ENGINE_ID_RULE
 
 logger = logging.getLogger(__name__)
 
-HOT_PATH = re.compile(r"/v1/engines/([^/]+)/(readings|rul)")
-HOT_ROUTES = {
-    ("POST", "readings"): "/v1/engines/{engine_id}/readings",
-    ("GET", "rul"): "/v1/engines/{engine_id}/rul",
-}
 METHODS = {"GET", "HEAD", "POST", "DELETE"}
 HUNG_UP = 499
 SECURITY_HEADERS = [
@@ -46,38 +38,38 @@ def _meters(method: str, route: str, status: int) -> tuple[Counter, Histogram]:
     )
 
 
+def count_request(method: str, route: str, status: int, started: float) -> None:
+    requests, seconds = _meters(method if method in METHODS else "other", route, status)
+    requests.inc()
+    seconds.observe(time.perf_counter() - started)
+
+
 class Gate:
     def __init__(self, app: ASGIApp, desk: Desk, access: Access) -> None:
         self._app = app
-        self._desk = desk
-        self._access = access
+        self.desk = desk
+        self.access = access
         self._logged: dict[int, float] = {}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
+            scope["state"]["gate"] = self  # for the hot routes, in `protocol`
             return await self._app(scope, receive, send)
-        started, method = time.perf_counter(), scope["method"]
-        match = HOT_PATH.fullmatch(scope["path"])
-        route = HOT_ROUTES.get((method, match[2])) if match else None
+        started = time.perf_counter()
         try:
-            self._access.check(scope)
-            if route and match and not scope["query_string"]:
-                if method == "POST":
-                    await send_json(send, await self._desk.post_reading(match[1], receive))
-                else:
-                    await send_json(send, await self._desk.get_rul(match[1]))
-                status = 200
-            else:
-                status = await self._route(scope, receive, send)
+            if not is_open(scope["path"]):
+                self.access.check(scope["method"], scope["headers"])
+            status = await self._route(scope, receive, send)
         except ClientDisconnect:
             status = HUNG_UP
         except Exception as error:
-            status = await self._refuse(error, scope, receive, send)
-        route = route or getattr(scope.get("route"), "path", "other")
-        requests, seconds = _meters(method if method in METHODS else "other", route, status)
-        requests.inc()
-        seconds.observe(time.perf_counter() - started)
-        return None
+            if "sent_status" in scope:
+                raise  # too late for a reply: the server logs it and breaks the connection
+            problem = self.refusal(error, scope["path"])
+            await problem(scope, receive, send)
+            status = problem.status_code
+        route = getattr(scope.get("route"), "path", "other")
+        return count_request(scope["method"], route, status, started)
 
     async def _route(self, scope: Scope, receive: Receive, send: Send) -> int:
         if scope["path"].startswith("/v1/engines/") and b"%2f" in scope["raw_path"].lower():
@@ -92,9 +84,7 @@ class Gate:
         await self._app(scope, receive, send_on)
         return int(scope.get("sent_status", HUNG_UP))
 
-    async def _refuse(self, error: Exception, scope: Scope, receive: Receive, send: Send) -> int:
-        if "sent_status" in scope:
-            raise error  # too late for a reply: the server logs it and breaks the connection
+    def refusal(self, error: Exception, path: str) -> Response:
         known = error if isinstance(error, RulstreamError) else Fault()
         status, detail = known.status, str(known)
         # At most one line a second for each status, however many requests fail.
@@ -104,7 +94,6 @@ class Gate:
                 logging.ERROR if status >= 500 else logging.INFO,
                 "Request failed",
                 exc_info=None if known is error else error,
-                extra={"status": status, "path": scope["path"][:200], "detail": detail},
+                extra={"status": status, "path": path[:200], "detail": detail},
             )
-        await problem_reply(status, detail)(scope, receive, send)
-        return status
+        return problem_reply(status, detail)

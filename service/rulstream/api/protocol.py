@@ -1,56 +1,82 @@
-"""uvicorn's HTTP protocol, with a limit on a request's head, and one write for a reply."""
+"""uvicorn's HTTP protocol, with a limit on a request's head, and a way out for the hot routes."""
 
 import asyncio
-from typing import Any, cast
+from typing import Any
 
+from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from rulstream.api.hot_request import HotRequest, header_lines
 
 MAX_HEAD = 64 * 1024
 
 
-class Corked:
-    """A transport that keeps the head of a 200 for its body: a write costs more than our reply."""
-
-    def __init__(self, transport: asyncio.Transport) -> None:
-        self._transport, self._head = transport, b""
-        self.is_closing = transport.is_closing
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._transport, name)
-
-    def write(self, data: bytes) -> None:
-        if not self._head and data[:12] == b"HTTP/1.1 200":
-            self._head = data
-        else:
-            self._transport.write(self._head + data)
-            self._head = b""
-
-    def flush(self) -> None:
-        if self._head and not self.is_closing():
-            self.write(b"")
-
-    def close(self) -> None:
-        self.flush()
-        self._transport.close()
-
-
 class Protocol(HttpToolsProtocol):
+    cycle: Any
+    _hot: HotRequest | None = None
     _head_bytes = 0
+    _plain_head = b""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         self.app_state["server"] = self.server_state  # tells readiness of a SIGTERM
-        self._corked = Corked(transport)
-        super().connection_made(cast(asyncio.Transport, self._corked))
+        super().connection_made(transport)
 
-    def on_response_complete(self) -> None:
-        self._corked.flush()  # a reply to HEAD has no body
-        super().on_response_complete()
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        if self._hot and self._hot.awaits_body:
+            self._hot.abandon()
 
     def data_received(self, data: bytes) -> None:
-        super().data_received(data)
+        self._unset_keepalive_if_required()
+        self._parse(data)
         if self.cycle and self.cycle.scope is self.scope:  # the latest head is complete
             self._head_bytes = 0
+            if self._hot and self._hot.awaits_body:
+                self._hot.limit_the_wait()
         elif self._head_bytes > MAX_HEAD:
             self.send_400_response(f"The request's head is over the limit of {MAX_HEAD:,} bytes.")
         else:
             self._head_bytes += len(data)
+
+    def _parse(self, data: bytes) -> None:
+        """Java's client offers HTTP/2 unasked, and the parser skips the body of such a request.
+        So it is read again, without the offer."""
+        waiting: list[bytes | memoryview] = [data]
+        while waiting:
+            try:
+                self.parser.feed_data(part := waiting.pop())
+            except HttpParserUpgrade as stop:
+                waiting += [memoryview(part)[stop.args[0] :], self._plain_head]
+                self.parser, self._plain_head = HttpRequestParser(self), b""
+            except HttpParserError:
+                self.send_400_response("Invalid HTTP request received.")
+                return
+
+    def on_headers_complete(self) -> None:
+        self._hot, parser = None, self.parser
+        if parser.should_upgrade() and self._get_upgrade():
+            line = [parser.get_method(), self.url, b"HTTP/" + parser.get_http_version().encode()]
+            headers = [header for header in self.headers if header[0] != b"upgrade"]
+            self._plain_head = b"%s\r\n%s\r\n" % (b" ".join(line), header_lines(headers))
+            return
+        # These rare ones go FastAPI's way, to the same desk.
+        behind = self.flow.write_paused or (self.cycle and not self.cycle.response_complete)
+        if not (behind or self.expect_100_continue):
+            self._hot = HotRequest.begin(self, self.app_state["gate"])
+        if self._hot:
+            self.cycle = self._hot
+        else:
+            super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        if not self._hot:
+            super().on_body(body)
+        elif self._hot.awaits_body:
+            self._hot.add(body)
+
+    def on_message_complete(self) -> None:
+        if self._hot:
+            if self._hot.awaits_body:
+                self._hot.submit()
+        elif not self._plain_head:
+            super().on_message_complete()

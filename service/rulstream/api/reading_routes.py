@@ -1,5 +1,6 @@
 """Readings in, RUL out. These routes' bodies and limits follow the bundle."""
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
@@ -8,7 +9,8 @@ from rulstream.api.bulk import LIMITS, BulkDesk
 from rulstream.api.desk import Desk
 from rulstream.api.examples import bulk_body, reading_body
 from rulstream.api.parameters import EngineId, Replace, Running
-from rulstream.api.wire import json_reply
+from rulstream.api.wire import SMALL_BODY, json_reply, read_body
+from rulstream.batcher import delivered, or_raise
 from rulstream.bundle import Manifest
 from rulstream.schemas import BulkReply, Prediction
 
@@ -30,12 +32,17 @@ def reading_routes(manifest: Manifest, desk: Desk) -> APIRouter:
         engine_id: EngineId, request: Request, replace: Replace = False
     ) -> Response:
         """Store one cycle's reading and answer with the engine's prediction. Safe to retry."""
-        return json_reply(await desk.post_reading(engine_id, request.receive, replace))
+        body = await read_body(request.receive, SMALL_BODY)
+        post = partial(desk.post_reading, engine_id, body, replace=replace)
+        return json_reply(await delivered(post))
 
     @router.get("/v1/engines/{engine_id}/rul", response_model=Prediction)
-    async def get_rul(engine_id: EngineId, horizon: Horizon = None) -> Response:
+    async def get_rul(service: Running, engine_id: EngineId, horizon: Horizon = None) -> Response:
         """The engine's current prediction."""
-        return json_reply(await desk.get_rul(engine_id, horizon))
+        if horizon is None:
+            return json_reply(await delivered(partial(desk.get_rul, engine_id)))
+        (result,) = await service.fleet.predictions([engine_id], horizon)
+        return json_reply(or_raise(result))
 
     @router.post(
         "/v1/readings",

@@ -1,4 +1,4 @@
-"""Request bodies in and JSON replies out, at the level of ASGI messages."""
+"""Request bodies in and JSON replies out."""
 
 import asyncio
 from collections.abc import Callable
@@ -7,14 +7,14 @@ from http import HTTPStatus
 import orjson
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
-from starlette.types import Receive, Send
+from starlette.types import Receive
 
 from rulstream.errors import TooLarge, Unavailable
 from rulstream.schemas import Problem
 
 SMALL_BODY = 64 * 1024
 BODY_SECONDS = 120
-_JSON = (b"content-type", b"application/json")
+SLOW_BODY = f"the body took over {BODY_SECONDS} s to arrive"
 _ADVICE = {401: {"www-authenticate": "Bearer"}, 503: {"retry-after": "1"}}
 
 
@@ -31,7 +31,7 @@ async def read_body(
                 async with asyncio.timeout_at(deadline):
                     message = await receive()
             except TimeoutError:
-                raise Unavailable(f"the body took over {BODY_SECONDS} s to arrive") from None
+                raise Unavailable(SLOW_BODY) from None
         if message["type"] != "http.request":
             raise ClientDisconnect
         chunk = message.get("body", b"")
@@ -52,13 +52,6 @@ def check_size(size: int, limit: int) -> None:
 
 def encode(content: object) -> bytes:
     return orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY)
-
-
-async def send_json(send: Send, content: object) -> None:
-    body = encode(content)
-    headers = [_JSON, (b"content-length", b"%d" % len(body))]
-    await send({"type": "http.response.start", "status": 200, "headers": headers})
-    await send({"type": "http.response.body", "body": body})
 
 
 def json_reply(content: object) -> Response:
