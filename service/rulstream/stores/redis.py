@@ -1,5 +1,6 @@
 """The Redis store. Engines fall into fixed buckets; a bucket's keys share one Cluster slot."""
 
+import struct
 import zlib
 from collections.abc import Callable, Sequence
 from importlib.resources import files
@@ -12,7 +13,9 @@ from rulstream.stores.redis_link import Command, Link
 
 BUCKETS = 32
 _PREFIXES = [b"rulstream:{%d}:" % bucket for bucket in range(BUCKETS)]
-_INDEXES = [prefix + b"index" for prefix in _PREFIXES]
+_INDEXES, _HEADS, _WINDOWS = (
+    [prefix + kind for prefix in _PREFIXES] for kind in (b"index", b"head:", b"window:")
+)
 SCAN_STEP = 500
 
 # Sent whole each time: hashing them costs microseconds, and a restart or failover can't lose them.
@@ -33,19 +36,24 @@ def _script(source: bytes, keys: Sequence[bytes], *arguments: bytes | int) -> Co
 
 
 def _commit_command(commits: Sequence[Commit], closing: Closing | None = None) -> Command:
+    """As `commit.lua` describes. Redis pays by the argument, so the small numbers go as one."""
     keys: list[bytes] = []
+    plan: list[int] = []
     arguments: list[bytes | int] = []
+    places: dict[int, int] = {}
+    first_place = 2 * len(commits) + 1
     for engine_id, token, held, head, rows, keep, rank in commits:
         name = engine_id.encode()
         bucket = zlib.crc32(name) % BUCKETS
-        prefix = _PREFIXES[bucket]
-        keys += (prefix + b"head:" + name, prefix + b"window:" + name, _INDEXES[bucket])
-        arguments += (name, token, held, head, rank, keep, len(rows))
+        keys += (_HEADS[bucket] + name, _WINDOWS[bucket] + name)
+        plan += (held, keep, len(rows), places.setdefault(bucket, first_place + len(places)))
+        arguments += (name, token, head, b"%d" % rank)
         arguments += rows
+    keys += [_INDEXES[bucket] for bucket in places]
     if closing:
         keys += _keys(commits[0][0], b"lives:", b"fingerprints:")
         arguments += closing
-    return _script(COMMIT, keys, *arguments)
+    return _script(COMMIT, keys, struct.pack(f"<{len(plan)}I", *plan), *arguments)
 
 
 class RedisStore:

@@ -1,42 +1,60 @@
--- Compare-and-set for many engines. A script does not roll back, so each is checked first.
--- KEYS: for each engine its head, window and index; then, to close a life, its lives and
+-- Compare-and-set for many engines. A script does not roll back, so all are checked first.
+-- KEYS: each engine's head and window; their indexes; then, to close a life, its lives and
 -- fingerprints.
--- ARGV: for each engine its id, token, held, head, rank, keep, the number of rows and the rows;
--- then, to close a life, its number, record and fingerprints.
-local call, pcall = redis.call, redis.pcall
-local applied, at = {}, 1
+-- ARGV: a plan, with each engine's held, keep, number of rows, and index's place in KEYS; for each
+-- engine its id, token, head, rank and rows; then, to close a life, its number, record and
+-- fingerprints.
+local KEYS, ARGV, call, pcall, read = KEYS, ARGV, redis.call, redis.pcall, struct.unpack
+local PLAN, PLAN_SIZE = '<I4I4I4I4', 16
+local plan, applied, heads, filed, spoiled = ARGV[1], {}, {}, {}, {}
+local engines = #plan / PLAN_SIZE
 
-for key = 1, #KEYS - 2, 3 do
-  local head, window = KEYS[key], KEYS[key + 1]
-  local count = tonumber(ARGV[at + 6])
-  local first, last = at + 7, at + 6 + count
+local function with_many(command, key, values, first, last)
+  for from = first, last, 4000 do -- unpack is limited to 8,000 values
+    call(command, key, unpack(values, from, from + 3999 < last and from + 3999 or last))
+  end
+end
 
+local at, won = 2, 0
+for n = 1, engines do
+  local held, _, count, index = read(PLAN, plan, (n - 1) * PLAN_SIZE + 1)
   -- A key of the wrong type answers with an error table, and counts as missing.
-  local token, held = pcall('GETRANGE', head, '0', '7'), pcall('LLEN', window)
-  if type(token) == 'table' then token = '' end
-  local spoiled = type(held) == 'table'
-  if spoiled then held = 0 end
+  local token, found = pcall('GETRANGE', KEYS[2 * n - 1], '0', '7'), pcall('LLEN', KEYS[2 * n])
+  if token ~= ARGV[at + 1] and type(token) == 'table' then token = '' end
+  if found ~= held and type(found) == 'table' then spoiled[n], found = true, 0 end
+  if token == ARGV[at + 1] and found == held then
+    applied[n], won = '1', won + 2
+    heads[won - 1], heads[won] = KEYS[2 * n - 1], ARGV[at + 2]
+    local entries = filed[index] or {}
+    local size = #entries
+    filed[index], entries[size + 1], entries[size + 2] = entries, ARGV[at + 3], ARGV[at]
+  else
+    applied[n] = '0'
+  end
+  at = at + 4 + count
+end
 
-  if token == ARGV[at + 1] and held == tonumber(ARGV[at + 2]) then
-    -- A full Redis refuses only a script's first write, so that one is always a growing one.
-    call('SET', head, ARGV[at + 3])
-    local keep = tonumber(ARGV[at + 5])
-    if spoiled then call('DEL', window) end
-    for from = first, last, 4000 do -- unpack is limited to 8,000 values
-      call('RPUSH', window, unpack(ARGV, from, math.min(from + 3999, last)))
-    end
+-- A full Redis refuses only a script's first write, so that one is always a growing one.
+for from = 1, won, 4000 do
+  call('MSET', unpack(heads, from, math.min(from + 3999, won)))
+end
+at = 2
+for n = 1, engines do
+  local window, held, keep, count = KEYS[2 * n], read(PLAN, plan, (n - 1) * PLAN_SIZE + 1)
+  if applied[n] == '1' then
+    if spoiled[n] then call('DEL', window) end
+    with_many('RPUSH', window, ARGV, at + 4, at + 3 + count)
     -- Old rows go last: while a Cluster slot moves, a script may not touch a key that it emptied.
     if keep == 0 then
       call('DEL', window)
     elseif held + count > keep then
       call('LTRIM', window, -keep, '-1')
     end
-    call('ZADD', KEYS[key + 2], ARGV[at + 4], ARGV[at])
-    applied[#applied + 1] = '1'
-  else
-    applied[#applied + 1] = '0'
   end
-  at = last + 1
+  at = at + 4 + count
+end
+for index, entries in pairs(filed) do
+  with_many('ZADD', KEYS[index], entries, 1, #entries)
 end
 
 if ARGV[at] and applied[1] == '1' then
