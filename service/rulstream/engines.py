@@ -11,9 +11,10 @@ import numpy as np
 from rulstream import metrics
 from rulstream.arrays import Doubles, Flags, Ints
 from rulstream.bundle import LOWER, NOVELTY, RUL
+from rulstream.last_heads import LastHeads
 from rulstream.model import READINGS_PER_CALL, Model
 from rulstream.outlook import estimates, statuses
-from rulstream.records import FORMAT, TOKEN_SIZE, Layout, Records, as_bytes, join, select
+from rulstream.records import FORMAT, TOKEN_SIZE, Layout, Records, as_bytes, join
 from rulstream.stores.contract import Commit, Store, StoredEngine
 from rulstream.stores.ranks import BETWEEN_LIVES, ranks
 
@@ -35,7 +36,7 @@ class Heads:
     def take(self, which: Sequence[int]) -> "Heads":
         return Heads(
             [self.engine_ids[n] for n in which],
-            select(self.records, np.array(which, np.int64)),
+            self.records.take(np.array(which, np.int64)),
             [self.tokens[n] for n in which],
             [self.held[n] for n in which],
         )
@@ -60,12 +61,21 @@ class Engines:
         self.layout = Layout(model.manifest)
         self.warning_at, self.critical_at = warning_at, critical_at
         self.windows_at_once = max(1, ROWS_AT_ONCE // model.manifest.window)
+        self._last_heads = LastHeads(self.layout.head.itemsize)
 
     async def load(self, engine_ids: list[str]) -> tuple[Heads, Flags]:
         """Heads alone, and which of them are whole and made by this model."""
         started = time.perf_counter()
         blobs = await self.store.load_heads(engine_ids)
         metrics.LOAD_SECONDS.observe(time.perf_counter() - started)
+        return self._decoded(engine_ids, blobs)
+
+    async def guess(self, engine_ids: list[str], next_cycles: Ints) -> tuple[Heads, Flags]:
+        """`load` for a commit, and for nothing else: the heads may be out of date."""
+        blobs = self._last_heads.take(engine_ids, next_cycles.tolist())
+        return self._decoded(engine_ids, blobs) if blobs else await self.load(engine_ids)
+
+    def _decoded(self, engine_ids: list[str], blobs: Sequence[bytes | None]) -> tuple[Heads, Flags]:
         records, _ = self.layout.decode_heads(blobs)
         tokens = [blob[:TOKEN_SIZE] if blob else b"" for blob in blobs]
         current = (records["model"] == self.layout.model_key) & (records["format"] == FORMAT)
@@ -127,7 +137,7 @@ class Engines:
         if len(rows) > len(lengths):
             last = lengths.cumsum() - 1
             latest = np.where(lengths > 1, cycles[last - 1], latest)
-            rows, cycles = select(rows, last), cycles[last]
+            rows, cycles = rows.take(last), cycles[last]
             outputs, usable = outputs[last], usable[last]
         records["last"], records["outputs"], records["state"] = rows, outputs, states
         records["gap"] = cycles - latest
@@ -175,6 +185,7 @@ class Engines:
         started = time.perf_counter()
         applied = await self.store.commit(commits)
         metrics.COMMIT_SECONDS.observe(time.perf_counter() - started)
+        self._last_heads.keep(commits, applied, heads.records["last"]["cycle"].tolist())
         return applied
 
     async def rescored(

@@ -13,7 +13,7 @@ from rulstream.engines import Engines, Heads
 from rulstream.errors import Conflict, InvalidInput, RulstreamError, Unavailable
 from rulstream.predictions import describe
 from rulstream.readings import Readings
-from rulstream.records import FORMAT, select
+from rulstream.records import FORMAT
 from rulstream.rules import in_order, place
 from rulstream.schemas import Prediction
 from rulstream.screening import refusals
@@ -58,7 +58,7 @@ class Ingest:
             outcome.rejected = {row: InvalidInput(reason) for row, reason in refused.items()}
             numbers = np.delete(numbers, list(refused))
         if len(numbers) > SLICE:
-            numbers = self._by_engine(numbers)[1]  # so that each slice continues the last
+            numbers = readings.by_engine(numbers)[1]  # so that each slice continues the last
         for first in range(0, len(numbers), SLICE):
             waiting, attempt = numbers[first : first + SLICE], 0
             # Losing twice may mean a damaged window, which only a full load shows.
@@ -70,15 +70,12 @@ class Ingest:
         metrics.count_readings(outcome.accepted, outcome.duplicates, outcome.rejected.values())
         return outcome
 
-    def _by_engine(self, numbers: Ints) -> tuple[list[str], Ints, Ints]:
-        engine_ids, order, lengths = self._readings.take(numbers).by_engine()
-        return engine_ids, numbers[order], lengths
-
     async def _attempt(self, numbers: Ints, thorough: bool) -> list[int]:
         """Try to store these readings; returns those whose engine another writer changed first."""
-        engine_ids, numbers, lengths = self._by_engine(numbers)
-        heads, current = await self._engines.load(engine_ids)
-        plain = current & in_order(self._readings.cycles[numbers], lengths, heads.latest)
+        engine_ids, numbers, lengths = self._readings.by_engine(numbers)
+        cycles = self._readings.cycles[numbers]
+        heads, current = await self._engines.guess(engine_ids, cycles[lengths.cumsum() - lengths])
+        plain = current & in_order(cycles, lengths, heads.latest)
         if thorough:
             plain[:] = False
         elif heads.records["life"].max() > 1:
@@ -102,8 +99,8 @@ class Ingest:
 
     async def _append(self, heads: Heads, numbers: Ints, lengths: Ints) -> list[int]:
         """The usual case: one model step a reading, and no window is read."""
-        rows = select(self._rows, numbers)
-        await self._engines.advance(heads, rows, lengths, self._usable[numbers])
+        rows = self._rows.take(numbers)
+        await self._engines.advance(heads, rows, lengths, self._usable.take(numbers, 0))
         heads.records["updated_at"] = time.time()
         applied = await self._engines.commit(heads, rows, lengths)
         lost: list[int] = []
@@ -130,7 +127,7 @@ class Ingest:
                 continue
             full = len(window) >= engines.model.manifest.window
             full |= heads.records["readings"][n] > len(window)
-            incoming = select(self._rows, run)
+            incoming = self._rows.take(run)
             placed = place(engines.layout, window, incoming, full=full, replace=self._replace)
             outcome.accepted = len(run) - len(placed.duplicates) - len(placed.conflicts)
             outcome.duplicates += len(placed.duplicates)
@@ -167,7 +164,7 @@ class Ingest:
         if not overhauled:
             return repeats
         store, layout = self._engines.store, self._engines.layout
-        prints = layout.fingerprints(select(self._rows, numbers)).tobytes()
+        prints = layout.fingerprints(self._rows.take(numbers)).tobytes()
         ends, counts = lengths.cumsum().tolist(), lengths.tolist()
         stored = await store.load_fingerprints([heads.engine_ids[n] for n in overhauled])
         for n, known in zip(overhauled, stored, strict=True):

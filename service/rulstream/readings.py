@@ -51,10 +51,11 @@ class Readings:
             np.concatenate([part.values for part in parts]),
         )
 
-    def by_engine(self) -> tuple[list[str], Ints, Ints]:
-        """Engines as first seen, the rows sorted by engine and cycle, and each engine's count."""
-        number = {engine_id: n for n, engine_id in enumerate(dict.fromkeys(self.engine_ids))}
-        if len(number) == len(self):
-            return self.engine_ids, np.arange(len(self)), np.ones(len(self), np.int64)
-        owners = np.fromiter(map(number.__getitem__, self.engine_ids), np.int64, len(self))
-        return list(number), np.lexsort((self.cycles, owners)), np.bincount(owners)
+    def by_engine(self, rows: Ints) -> tuple[list[str], Ints, Ints]:
+        """These rows' engines as first seen, the rows by engine and cycle, and each one's count."""
+        engine_ids = [self.engine_ids[row] for row in rows.tolist()]
+        if len(set(engine_ids)) == len(rows):
+            return engine_ids, rows, np.ones(len(rows), np.int64)
+        number = {engine_id: n for n, engine_id in enumerate(dict.fromkeys(engine_ids))}
+        owners = np.fromiter(map(number.__getitem__, engine_ids), np.int64, len(rows))
+        return list(number), rows[np.lexsort((self.cycles[rows], owners))], np.bincount(owners)

@@ -122,10 +122,5 @@ def as_bytes(records: Records) -> list[bytes]:
     return blobs
 
 
-def select(records: Records, which: Ints | Flags) -> Records:
-    """`records[which]`, without numpy's slow field-by-field copy."""
-    return records.view(f"V{records.itemsize}")[which].view(records.dtype)
-
-
 def join(parts: Sequence[Records]) -> Records:
     return np.frombuffer(bytearray().join([part.tobytes() for part in parts]), parts[0].dtype)

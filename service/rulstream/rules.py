@@ -6,7 +6,7 @@ import numpy as np
 
 from rulstream.arrays import Flags, Ints
 from rulstream.errors import Conflict
-from rulstream.records import Layout, Records, join, select
+from rulstream.records import Layout, Records, join
 
 WAY_OUT = (
     "If the engine was overhauled, report the overhaul first; "
@@ -59,7 +59,7 @@ def place(
         else:
             holder[cycle] = row
             placement.kept &= not held or cycle > cycles[held - 1]
-    placement.window = select(rows, np.array([holder[cycle] for cycle in sorted(holder)], np.int64))
+    placement.window = rows.take(np.array([holder[cycle] for cycle in sorted(holder)], np.int64))
     return placement
 
 

@@ -158,9 +158,12 @@ def parse_bulk(body: bytes) -> list[object]:
 
 
 def as_readings(submissions: Sequence[Submission]) -> Readings:
-    values = [one.get("settings", []) + one["sensors"] for one in submissions]
+    values: list[float | None] = []  # flat, as numpy takes long over nested lists
+    for one in submissions:
+        values += one.get("settings", ())
+        values += one["sensors"]
     return Readings(
         [one["engine_id"] for one in submissions],
         np.array([one["cycle"] for one in submissions], np.int64),
-        np.array(values, np.float32),  # None becomes NaN
+        np.fromiter(values, np.float32, len(values)).reshape(len(submissions), -1),  # None is NaN
     )

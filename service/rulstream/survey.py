@@ -14,7 +14,7 @@ from rulstream.engines import Engines
 from rulstream.errors import Unavailable
 from rulstream.outlook import estimates, failure_probability, usual_horizons
 from rulstream.predictions import timestamp
-from rulstream.records import FORMAT, Records, select
+from rulstream.records import FORMAT, Records
 from rulstream.schemas import FleetSummary
 
 logger = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ class Survey:
         readable = heads["format"] <= FORMAT
         self.totals.update({name: heads[name][readable].sum().item() for name in LIVE_TOTALS})
         running = readable & (heads["readings"] > 0)
-        heads, current = select(heads, running), current[running]
+        heads, current = heads.compress(running), current[running]
         self.totals.update(
             silent=int((heads["updated_at"] < self._silent_before).sum()),
             novel=int((heads["outputs"][current, NOVELTY] > 1).sum()),

@@ -56,10 +56,11 @@ def on_sqlite(shared_rig):
     ("store", "case"),
     [("on_redis", case) for case in IN_REDIS] + [("on_sqlite", case) for case in IN_SQLITE],
 )
-def test_damage_is_mended(request, model, manifest, store, case):
+@pytest.mark.parametrize("remembered", [True, False])
+def test_damage_is_mended(request, model, manifest, store, case, remembered):
     service, damage, cases = request.getfixturevalue(store)
     harm, surviving = cases[case]
-    name = case.replace(" ", "-")
+    name = f"{case}-{remembered}".replace(" ", "-")
     lives = {f"{name}-{n}": life(manifest, n, LENGTH) for n in range(3)}
     victim, truth = f"{name}-1", predicted(lives)
 
@@ -71,6 +72,8 @@ def test_damage_is_mended(request, model, manifest, store, case):
 
     with Load(manifest, service, writers=2) as load:
         report(ALL)
+        if not remembered:
+            report(LATEST)  # a retry: the worker forgets the heads that it committed
         repairs = metric(service, "rulstream_repairs_total")
         damage(victim, harm)
         answers = report([11])
@@ -83,7 +86,8 @@ def test_damage_is_mended(request, model, manifest, store, case):
     assert [one["cycle"] for one in stored] == [*surviving, 11]
     assert answers[victim]["readings"] == len(stored)
     gap(estimate(answers[victim]), expected(model, lives[victim], [*surviving, 11]))
-    assert metric(service, "rulstream_repairs_total") > repairs
+    overwritten_unseen = remembered and case == "a flipped byte"
+    assert overwritten_unseen or metric(service, "rulstream_repairs_total") > repairs
 
     report(range(1, LENGTH + 1))  # sending the life again fills what was lost
     for engine_id, values in lives.items():

@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 
 from tests.faults.audit import gap, holds, predicted
-from tests.faults.calls import Caller, call, get, post
-from tests.lives import estimate, expected, life, rows
+from tests.faults.calls import Caller, call, get, metric, post
+from tests.lives import estimate, expected, life, reading, rows
 
 LENGTH = 40
 
@@ -69,6 +69,43 @@ def test_retries_from_the_old_life_never_reach_the_new_one(replicas, manifest):
     truth = predicted({"old": old, "new": new})
     holds(replicas[0], "renewed", old, truth["old"], life=1)
     holds(replicas[1], "renewed", new, truth["new"], life=2)
+
+
+@pytest.mark.parametrize("change", ["correction", "overhaul", "deletion", "rival"])
+def test_the_next_reading_sees_what_another_replica_changed(replicas, manifest, model, change):
+    (ours, theirs), path = replicas, f"/v1/engines/{change}"
+    values, other = life(manifest, 5, LENGTH), life(manifest, 6, LENGTH)
+    send(ours, rows(manifest, change, values, range(1, 31)))
+    cycles = [31]
+    if change == "correction":
+        values[29], cycles = other[29], range(1, 32)
+        post(theirs, f"{path}/readings?replace=true", reading(manifest, values, 30))
+    elif change == "overhaul":
+        post(theirs, f"{path}/overhaul", {"failed": False})
+    elif change == "deletion":
+        assert call(theirs, "DELETE", path).status == 204
+    else:
+        post(theirs, f"{path}/readings", reading(manifest, other, 31))
+
+    reply = call(ours, "POST", f"{path}/readings", reading(manifest, values, 31))
+    if change == "rival":
+        assert reply.status == 409
+    else:
+        assert reply.body["readings"] == len(cycles)
+        gap(estimate(reply.body), expected(model, values, cycles))
+
+
+def test_only_a_reading_that_follows_the_workers_own_needs_no_load(replicas, manifest):
+    def loads():
+        return metric(replicas[0], "rulstream_store_duration_seconds_count", step="load")
+
+    readings = rows(manifest, "followed", life(manifest, 7, LENGTH))
+    before, retries = loads(), metric(replicas[0], "rulstream_commit_retries_total")
+    send(replicas[0], readings[:30])
+    assert loads() - before < 10  # the first reading's, and the scrapes' own
+    for turn, one in enumerate(readings[30:]):
+        send(replicas[turn % 2], [one])
+    assert metric(replicas[0], "rulstream_commit_retries_total") == retries
 
 
 def test_a_delete_among_readings_leaves_a_whole_engine(replicas, manifest, model):
