@@ -10,6 +10,8 @@ The gap is the cycle less the one before it, so on a first reading it equals the
 whose time axis is fixed at 1 is stepped.
 """
 
+import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +23,10 @@ from rulstream.screening import Conditions
 
 # More readings in one call fall out of the CPU's cache and gain nothing.
 READINGS_PER_CALL = 2048
+# Where lives are long, a few engines through many steps move the least state about.
+STEPS_PER_CALL = 16
+# A file's lives are shared among the cores in parts of this size, whatever their number.
+READINGS_PER_TASK = 2**17
 
 
 class Model:
@@ -37,6 +43,16 @@ class Model:
 
     def score_lives(self, cycles: Ints, values: Floats, lengths: Ints) -> Floats:
         """The outputs at every reading of whole lives, laid end to end, each in cycle order."""
+        ends = lengths.cumsum()
+        firsts = np.flatnonzero(np.diff(ends // READINGS_PER_TASK)) + 1
+        if not len(firsts):
+            return self._score(cycles, values, lengths)
+        rows = ends[firsts - 1]
+        shares = np.split(cycles, rows), np.split(values, rows), np.split(lengths, firsts)
+        with ThreadPoolExecutor(os.cpu_count()) as threads:
+            return np.concatenate(list(threads.map(self._score, *shares)))
+
+    def _score(self, cycles: Ints, values: Floats, lengths: Ints) -> Floats:
         previous = np.zeros(len(lengths), np.int64)
         states = np.zeros((len(lengths), self.manifest.state_size), np.float32)
         usable = self.conditions.usable(values)
@@ -70,16 +86,18 @@ class Model:
         inputs[starts, 1] = cycles[starts] - previous
         outputs = np.empty((len(cycles), self.output_size), np.float32)
         states = states.copy()
-        longest_first = np.argsort(-lengths, kind="stable")
-        for first in range(0, len(lengths), READINGS_PER_CALL):
-            engines = longest_first[first : first + READINGS_PER_CALL]
+        waiting = np.argsort(-lengths, kind="stable")
+        while len(waiting):
+            steps = min(lengths[waiting[0]], STEPS_PER_CALL) if self._graph.takes_sequences else 1
+            engines, waiting = np.split(waiting, [READINGS_PER_CALL // steps])
             done = 0
             # The state is opaque, so an engine leaves the batch when its readings end.
             while len(engines):
                 steps = min(lengths[engines[-1]] - done, READINGS_PER_CALL // len(engines))
                 steps = steps if self._graph.takes_sequences else 1
                 rows = np.arange(done, done + steps)[:, None] + starts[engines]
-                outputs[rows], states[engines] = self._graph.run(inputs[rows], states[engines])
+                given = inputs.take(rows, 0), states.take(engines, 0)
+                outputs[rows], states[engines] = self._graph.run(*given)
                 done += steps
                 engines = engines[lengths[engines] > done]
         return outputs, states

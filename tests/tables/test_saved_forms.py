@@ -92,6 +92,16 @@ def test_each_form_gives_the_model_s_answer(model, lives, cells, form):
     }
 
 
+def test_aligned_text_of_several_megabytes_gives_the_csv_file_s_result(cells, tmp_path):
+    many = [[str(n), *row[1:]] for n in range(40) for row in cells[1:141]]
+    plain, aligned = tmp_path / "plain.csv", tmp_path / "aligned.txt"
+    plain.write_text(text(many))
+    aligned.write_text(text([[cell.rjust(16) for cell in row] for row in many], "", " \t\n"))
+    assert aligned.stat().st_size > 2 * 2**20
+    results = [succeeds("predict", file, "--all-cycles").stdout for file in (plain, aligned)]
+    assert results[0] == results[1] and len(results[0].splitlines()) == 1 + len(many)
+
+
 def test_position_is_told_of_and_refused_where_the_values_do_not_fit(cells):
     assert "by position" in succeeds("predict", "-", input=text(cells[1:])).stderr
     swapped = [[*row[:6], row[7], row[6], *row[8:]] for row in cells[1:]]

@@ -14,6 +14,7 @@ from rulstream.tables.numbers import Notation, find_notation
 from rulstream.tables.table import Table, quote
 
 BLOCK_BYTES = 2**20
+LINE_END = re.compile(b"\n")
 BYTES_PER_CELL = 4  # Arrow's cost for even an empty one
 
 
@@ -56,12 +57,19 @@ def _check_size(lines: int, width: int, limits: Limits) -> None:
         raise TooLarge(f"a request may have {most:,} rows at most")
 
 
-def _single_spaced(body: memoryview) -> bytes:
+def _single_spaced(body: memoryview) -> bytearray:
     """Aligned columns, with one space between cells and none around them."""
-    text = np.frombuffer(body, np.uint8)
-    blank = (text == ord(" ")) | (text == ord("\t"))
-    blank[:-1] &= blank[1:] | (text[1:] == ord("\n"))
-    return re.sub(rb"\n ", b"\n", text[~blank].tobytes().replace(b"\t", b" ")).removeprefix(b" ")
+    spaced, start = bytearray(), 0
+    while start < len(body):  # in blocks of whole lines: each step takes a copy
+        line_end = LINE_END.search(body, start + BLOCK_BYTES)
+        end = line_end.end() if line_end else len(body)
+        text = np.frombuffer(body[start:end], np.uint8)
+        blank = (text == ord(" ")) | (text == ord("\t"))
+        blank[:-1] &= blank[1:] | (text[1:] == ord("\n"))
+        cells = text[~blank].tobytes().replace(b"\t", b" ")
+        spaced += re.sub(rb"\n ", b"\n", cells).removeprefix(b" ")
+        start = end
+    return spaced
 
 
 def _split(body: memoryview, layout: Layout) -> tuple[Table, int]:

@@ -13,6 +13,7 @@ from rulstream.tables.numbers import NUMBER_LIKE, Notation, Numbers, parse_numbe
 
 QUOTED_LENGTH = 40
 LISTED = 8
+ROWS_AT_ONCE = 1024
 
 
 class BadRow(NamedTuple):
@@ -77,7 +78,10 @@ class Table:
                 huge = np.abs(numbers) > MAX_VALUE
                 self.reject(huge, column, f"is beyond {MAX_VALUE:g}")
                 np.copyto(values[place], numbers, "same_kind", where=~huge)
-        return np.ascontiguousarray(values.T)
+        by_row = np.empty(values.T.shape, np.float32)
+        for first in range(0, len(self), ROWS_AT_ONCE):  # turned whole, it takes far longer
+            by_row[first : first + ROWS_AT_ONCE] = values.T[first : first + ROWS_AT_ONCE]
+        return by_row
 
     def checked_numbers(self, column: int) -> np.ndarray:
         numbers = self.numbers(column)
