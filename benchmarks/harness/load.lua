@@ -29,10 +29,12 @@ local function take()
   return number, cycle, pool[life * plan.life_length + (cycle - 1) % plan.life_length]
 end
 
-local function post(path, body)
+local function head(path, length)
   return 'POST ' .. path .. ' HTTP/1.1\r\nHost: ' .. wrk.headers.Host .. '\r\n' .. JSON
-    .. 'Content-Length: ' .. #body .. '\r\n\r\n' .. body
+    .. 'Content-Length: ' .. length .. '\r\n\r\n'
 end
+
+local function post(path, body) return head(path, #body) .. body end
 
 local shapes = {}
 
@@ -47,14 +49,20 @@ function shapes.get()
   return 'GET ' .. path .. ' HTTP/1.1\r\nHost: ' .. wrk.headers.Host .. '\r\n\r\n'
 end
 
+-- Joined once: wrk shares its core with Redis, and every copy of the body is taken from that.
+local pieces = {}
+
 function shapes.bulk()
-  local rows = {}
+  local length = 3
   for row = 1, plan.rows do
     local number, cycle, fields = take()
-    rows[row] = '{"engine_id":"' .. plan.prefix .. number .. '","cycle":' .. cycle .. ','
-      .. fields .. '}'
+    local opening = (row == 1 and '{"readings":[' or '},') .. '{"engine_id":"' .. plan.prefix
+      .. number .. '","cycle":' .. cycle .. ','
+    pieces[2 * row], pieces[2 * row + 1] = opening, fields
+    length = length + #opening + #fields
   end
-  return post('/v1/readings', '{"readings":[' .. table.concat(rows, ',') .. ']}')
+  pieces[1], pieces[2 * plan.rows + 2] = head('/v1/readings', length), '}]}'
+  return table.concat(pieces)
 end
 
 -- The Open Inference Protocol, at its cheapest: everything in one tensor.

@@ -3,7 +3,7 @@
 from benchmarks.harness.checks import check_service
 from benchmarks.harness.rig import Rig, Server, StoreKind
 from benchmarks.harness.traffic import Fleet
-from benchmarks.harness.wrk import BULK, GETS, SINGLES, Load, measure, send
+from benchmarks.harness.wrk import BULK, GETS, SINGLES, Load, Timing, measure, send
 
 SINGLE_TABLE, RATE, P99, ALONE = "Single readings", "readings/s", "p99 ms", "one client, median ms"
 GET_RATE = "GET/s"
@@ -13,14 +13,17 @@ OURS = "rulstream"
 DURABLE = "rulstream, durable Redis"
 
 
+def _costs(timing: Timing) -> dict[str, float | None]:
+    return {SERVER_CPU: timing.server_us, REDIS_CPU: timing.redis_us, "wrk CPU µs": timing.wrk_us}
+
+
 def measure_posts(rig: Rig, server: Server, fleet: Fleet, row: str, load: Load = SINGLES) -> None:
     """After a warm-up, in which a new fleet's engines come to exist."""
     send(rig, server, fleet, load, readings=Fleet().engines)
     many = measure(rig, server, fleet, load, rig.seconds)
     one = measure(rig, server, fleet, Load(load.shape, 1, window=load.window), rig.seconds / 4)
     cells = {RATE: many.rate, P99: many.p99_ms, ALONE: one.median_ms}
-    rig.figures.put(SINGLE_TABLE, row, cells)
-    rig.figures.put(SINGLE_TABLE, row, {SERVER_CPU: many.server_us, REDIS_CPU: many.redis_us})
+    rig.figures.put(SINGLE_TABLE, row, cells | _costs(many))
 
 
 def measure_singles(rig: Rig, server: Server, fleet: Fleet, row: str) -> None:
@@ -33,8 +36,7 @@ def measure_bulk(rig: Rig, server: Server, fleet: Fleet, row: str) -> None:
     send(rig, server, fleet, BULK, readings=2 * Fleet().engines)
     timing = measure(rig, server, fleet, BULK, rig.seconds / 2)
     cells = {RATE: timing.rate, "median ms": timing.median_ms, P99: timing.p99_ms}
-    rig.figures.put(BULK_TABLE, row, cells)
-    rig.figures.put(BULK_TABLE, row, {SERVER_CPU: timing.server_us, REDIS_CPU: timing.redis_us})
+    rig.figures.put(BULK_TABLE, row, cells | _costs(timing))
 
 
 def measure_both(rig: Rig, server: Server, fleet: Fleet, row: str) -> None:

@@ -70,10 +70,10 @@ class Engines:
         metrics.LOAD_SECONDS.observe(time.perf_counter() - started)
         return self._decoded(engine_ids, blobs)
 
-    async def guess(self, engine_ids: list[str], next_cycles: Ints) -> tuple[Heads, Flags]:
-        """`load` for a commit, and for nothing else: the heads may be out of date."""
+    def guess(self, engine_ids: list[str], next_cycles: Ints) -> tuple[Heads, Flags] | None:
+        """`load`, from the heads that were kept. They may be out of date: only for a commit."""
         blobs = self._last_heads.take(engine_ids, next_cycles.tolist())
-        return self._decoded(engine_ids, blobs) if blobs else await self.load(engine_ids)
+        return self._decoded(engine_ids, blobs) if blobs else None
 
     def _decoded(self, engine_ids: list[str], blobs: Sequence[bytes | None]) -> tuple[Heads, Flags]:
         records, _ = self.layout.decode_heads(blobs)
@@ -180,12 +180,16 @@ class Engines:
             )
         )
 
-    async def commit(self, heads: Heads, rows: Records, lengths: Ints) -> list[bool]:
+    async def commit(
+        self, heads: Heads, rows: Records, lengths: Ints, *, keep: bool = False
+    ) -> list[bool]:
+        """Whose compare-and-set won. `keep` holds their heads for the next `guess`."""
         commits = self.commits(heads, rows, lengths)
         started = time.perf_counter()
         applied = await self.store.commit(commits)
         metrics.COMMIT_SECONDS.observe(time.perf_counter() - started)
-        self._last_heads.keep(commits, applied, heads.records["last"]["cycle"].tolist())
+        if keep:
+            self._last_heads.keep(commits, applied, heads.records["last"]["cycle"].tolist())
         return applied
 
     async def rescored(

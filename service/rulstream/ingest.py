@@ -12,14 +12,16 @@ from rulstream.arrays import Flags, Ints
 from rulstream.engines import Engines, Heads
 from rulstream.errors import Conflict, InvalidInput, RulstreamError, Unavailable
 from rulstream.predictions import describe
-from rulstream.readings import Readings
+from rulstream.readings import Readings, cuts_between
 from rulstream.records import FORMAT
 from rulstream.rules import in_order, place
 from rulstream.schemas import Prediction
 from rulstream.screening import refusals
 
-# A large request is taken in slices, and single readings are answered between them.
-SLICE = 2048
+# A large request is taken in slices of about this size, which stay in the caches of both the worker
+# and the store. Single readings are answered between them.
+SLICE_READINGS, SLICE_ENGINES = 2048, 256
+SLICES_AT_ONCE = 2  # one is scored while the other is with the store
 ATTEMPTS = 30
 NEWER_FORMAT = "this engine was stored by a newer rulstream: upgrade this replica"
 
@@ -50,6 +52,8 @@ class Ingest:
         self._rows = engines.layout.rows(readings.cycles, readings.values)
         self._usable = engines.model.conditions.usable(readings.values)
         self._outcome = Outcome()
+        # In a large request the trips to the store overlap, and keeping heads costs more than they.
+        self._small = len(readings) <= SLICE_ENGINES
 
     async def run(self) -> Outcome:
         readings, outcome = self._readings, self._outcome
@@ -57,24 +61,48 @@ class Ingest:
         if refused := refusals(self._engines.model.manifest, readings.values, self._usable):
             outcome.rejected = {row: InvalidInput(reason) for row, reason in refused.items()}
             numbers = np.delete(numbers, list(refused))
-        if len(numbers) > SLICE:
-            numbers = readings.by_engine(numbers)[1]  # so that each slice continues the last
-        for first in range(0, len(numbers), SLICE):
-            waiting, attempt = numbers[first : first + SLICE], 0
-            # Losing twice may mean a damaged window, which only a full load shows.
-            while lost := await self._attempt(waiting, thorough=attempt > 1):
-                waiting, attempt = np.array(lost), attempt + 1
-                await back_off(attempt)
+        if len(numbers):
+            await (self._store if self._small else self._store_in_slices)(numbers)
         if outcome.duplicates:
             await self._engines.store.confirm(list(outcome.predictions))
         metrics.count_readings(outcome.accepted, outcome.duplicates, outcome.rejected.values())
         return outcome
 
+    async def _store_in_slices(self, numbers: Ints) -> None:
+        engine_ids, numbers, lengths = self._readings.by_engine(numbers)
+        cuts = cuts_between(np.maximum(lengths, SLICE_READINGS // SLICE_ENGINES), SLICE_READINGS)
+        shares = iter(np.split(numbers, lengths.cumsum()[cuts - 1]))
+
+        async def take_shares() -> None:
+            for share in shares:
+                # No engine is in two shares, and a long life's slices follow one another.
+                for some in np.array_split(share, max(1, len(share) // SLICE_READINGS)):
+                    await self._store(some)
+
+        takers = [asyncio.create_task(take_shares()) for _ in range(SLICES_AT_ONCE)]
+        try:
+            await asyncio.gather(*takers)
+        finally:
+            for taker in takers:
+                taker.cancel()
+        found = self._outcome.predictions
+        self._outcome.predictions = {one: found[one] for one in engine_ids if one in found}
+
+    async def _store(self, numbers: Ints) -> None:
+        attempt = 0
+        # Losing twice may mean a damaged window, which only a full load shows.
+        while lost := await self._attempt(numbers, thorough=attempt > 1):
+            numbers, attempt = np.array(lost), attempt + 1
+            await back_off(attempt)
+
     async def _attempt(self, numbers: Ints, thorough: bool) -> list[int]:
         """Try to store these readings; returns those whose engine another writer changed first."""
         engine_ids, numbers, lengths = self._readings.by_engine(numbers)
         cycles = self._readings.cycles[numbers]
-        heads, current = await self._engines.guess(engine_ids, cycles[lengths.cumsum() - lengths])
+        guessed = self._small and self._engines.guess(
+            engine_ids, cycles[lengths.cumsum() - lengths]
+        )
+        heads, current = guessed or await self._engines.load(engine_ids)
         plain = current & in_order(cycles, lengths, heads.latest)
         if thorough:
             plain[:] = False
@@ -102,7 +130,7 @@ class Ingest:
         rows = self._rows.take(numbers)
         await self._engines.advance(heads, rows, lengths, self._usable.take(numbers, 0))
         heads.records["updated_at"] = time.time()
-        applied = await self._engines.commit(heads, rows, lengths)
+        applied = await self._engines.commit(heads, rows, lengths, keep=self._small)
         lost: list[int] = []
         if not all(applied):
             lost = numbers[~np.repeat(applied, lengths)].tolist()
@@ -146,7 +174,7 @@ class Ingest:
         if unscored:
             changed = heads.take(list(unscored))
             scored = await engines.replay(changed, list(unscored.values()))
-            applied = await engines.commit(changed, *scored)
+            applied = await engines.commit(changed, *scored, keep=self._small)
             heads.records[list(unscored)] = changed.records
             lost = {n for n, won in zip(unscored, applied, strict=True) if not won}
         settled = [n for n in range(len(runs)) if n not in lost]

@@ -4,26 +4,28 @@ They are guesses, good only as the basis of a compare-and-set. A reading that fo
 directly has nearly always had no other writer in between, however many workers there are.
 """
 
+import time
 from collections.abc import Sequence
 
 from rulstream.stores.contract import Commit
 
 MOST_BYTES = 16 * 2**20
-# For more engines the trip is a small part of the work, and they would push the rest out.
-MOST_AT_ONCE = 256
+# Once full, it keeps those it has for this long: of a larger fleet, none would stay until its turn.
+CLEARING_SECONDS = 600
 
 
 class LastHeads:
     def __init__(self, head_size: int) -> None:
         self._capacity = MOST_BYTES // head_size
         self._heads: dict[str, tuple[int, bytes]] = {}
+        self._cleared = time.monotonic()
 
     def keep(self, commits: Sequence[Commit], applied: Sequence[bool], cycles: list[int]) -> None:
         """`cycles` holds each engine's latest."""
-        if len(commits) > MOST_AT_ONCE:
-            return
         if len(self._heads) >= self._capacity:
-            self._heads.clear()
+            if time.monotonic() < self._cleared + CLEARING_SECONDS:
+                return
+            self._heads, self._cleared = {}, time.monotonic()
         for (engine_id, _, _, head, _, _, _), won, cycle in zip(
             commits, applied, cycles, strict=True
         ):

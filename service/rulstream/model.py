@@ -19,6 +19,7 @@ import numpy as np
 from rulstream.arrays import Flags, Floats, Ints
 from rulstream.bundle import FIRST_QUANTILE, Bundle, load_bundle
 from rulstream.device import open_graph
+from rulstream.readings import cuts_between
 from rulstream.screening import Conditions
 
 # More readings in one call fall out of the CPU's cache and gain nothing.
@@ -43,12 +44,11 @@ class Model:
 
     def score_lives(self, cycles: Ints, values: Floats, lengths: Ints) -> Floats:
         """The outputs at every reading of whole lives, laid end to end, each in cycle order."""
-        ends = lengths.cumsum()
-        firsts = np.flatnonzero(np.diff(ends // READINGS_PER_TASK)) + 1
-        if not len(firsts):
+        cuts = cuts_between(lengths, READINGS_PER_TASK)
+        if not len(cuts):
             return self._score(cycles, values, lengths)
-        rows = ends[firsts - 1]
-        shares = np.split(cycles, rows), np.split(values, rows), np.split(lengths, firsts)
+        rows = lengths.cumsum()[cuts - 1]
+        shares = np.split(cycles, rows), np.split(values, rows), np.split(lengths, cuts)
         with ThreadPoolExecutor(os.cpu_count()) as threads:
             return np.concatenate(list(threads.map(self._score, *shares)))
 

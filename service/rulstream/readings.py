@@ -28,6 +28,11 @@ def check_engine_id(engine_id: str) -> str:
     return engine_id
 
 
+def cuts_between(lengths: Ints, size: int) -> Ints:
+    """Before which lives to cut, for parts of about `size` readings."""
+    return np.flatnonzero(np.diff((lengths.cumsum() - 1) // size)) + 1
+
+
 @dataclass(slots=True)
 class Readings:
     """`values` is [readings, settings + sensors] in the model's order, NaN where missing."""
