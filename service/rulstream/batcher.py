@@ -10,7 +10,7 @@ from rulstream.errors import Fault, RulstreamError, Unavailable
 
 logger = logging.getLogger(__name__)
 
-NEVER_HALVED, MAX_BATCH = 32, 1024
+SMALL_BATCH, MAX_BATCH = 32, 1024
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -32,48 +32,65 @@ async def delivered(submit: Callable[[Deliver[Result]], None]) -> Result:
 
 
 class Batcher(Generic[Job, Result]):
+    """Up to two batches run at once, so that the worker has one while the store has the other.
+
+    Jobs with the same key never do: they would undo each other's work, and lose their order.
+    """
+
     def __init__(
         self,
         name: str,
-        work: Callable[[list[Job]], Awaitable[Sequence[Result | RulstreamError]]],
+        work: Callable[[Sequence[Job]], Awaitable[Sequence[Result | RulstreamError]]],
         capacity: int,
     ) -> None:
         self._work = work
         self._capacity = capacity
-        self._jobs: list[Job] = []
-        self._replies: list[Deliver[Result]] = []
-        self._worker: asyncio.Task[None] | None = None
+        self._waiting: list[tuple[str, Job, Deliver[Result]]] = []
+        self._runners: set[asyncio.Task[None]] = set()
+        self._running_keys: set[str] = set()
         self._depth = metrics.QUEUE_DEPTH.labels(name)
         self._sizes = metrics.BATCH_SIZE.labels(name)
 
-    def submit(self, job: Job, deliver: Deliver[Result]) -> None:
-        if len(self._jobs) >= self._capacity:
+    def submit(self, key: str, job: Job, deliver: Deliver[Result]) -> None:
+        if len(self._waiting) >= self._capacity:
             raise Unavailable(f"the service is overloaded: {self._capacity} requests are waiting")
-        self._jobs.append(job)
-        self._replies.append(deliver)
-        if self._worker is None:
-            self._worker = asyncio.create_task(self._drain())
+        self._waiting.append((key, job, deliver))
+        if self._is_due(others=len(self._runners)):
+            self._runners.add(asyncio.create_task(self._drain()))
+
+    def _is_due(self, others: int) -> bool:
+        """A batch has a high fixed cost, so a small one does not start beside another."""
+        return others < 2 and len(self._waiting) >= (SMALL_BATCH if others else 1)
 
     async def _drain(self) -> None:
-        jobs: list[Job] = []
-        while self._jobs:
-            self._depth.set(len(self._jobs))
-            # Those just answered will be back. In even halves, one is read while the other is
-            # with the store.
-            size = min(max((len(jobs) + len(self._jobs) + 1) // 2, NEVER_HALVED), MAX_BATCH)
-            jobs, self._jobs = self._jobs[:size], self._jobs[size:]
-            self._sizes.observe(len(jobs))
-            results: Sequence[Result | RulstreamError]
-            try:
-                results = await self._work(jobs)
-            except Exception as error:
-                if not isinstance(error, RulstreamError):
-                    logger.exception("A batch failed")
-                    error = Fault()
-                # Those behind would wait for the same failure in turn: tell them now.
-                results, self._jobs = [error] * len(self._replies), []
-            replies, self._replies = self._replies[: len(results)], self._replies[len(results) :]
-            for deliver, result in zip(replies, results, strict=True):
-                deliver(result)
-        self._depth.set(0)
-        self._worker = None
+        while self._is_due(others=len(self._runners) - 1):
+            half = (len(self._running_keys) + len(self._waiting) + 1) // 2  # overlaps best
+            batch = self._waiting[: min(max(half, SMALL_BATCH), MAX_BATCH)]
+            keys, jobs, callers = zip(*batch, strict=True)
+            if not self._running_keys.isdisjoint(keys):
+                break  # the other runner takes them next
+            self._depth.set(len(self._waiting))
+            self._sizes.observe(len(batch))
+            del self._waiting[: len(batch)]
+            self._running_keys.update(keys)
+            await self._run(jobs, callers)
+            self._running_keys.difference_update(keys)
+            # Requests that came meanwhile join the next batch: one turn ends, the next reads them.
+            await asyncio.sleep(0)
+            await asyncio.sleep(0)
+        self._runners.discard(asyncio.current_task())
+        if not self._runners:
+            self._depth.set(0)
+
+    async def _run(self, jobs: Sequence[Job], callers: Sequence[Deliver[Result]]) -> None:
+        try:
+            results = await self._work(jobs)
+        except Exception as error:
+            if not isinstance(error, RulstreamError):
+                logger.exception("A batch failed")
+                error = Fault()
+            # Those behind would wait for the same failure in turn: tell them now.
+            callers, self._waiting = [*callers, *(deliver for _, _, deliver in self._waiting)], []
+            results = [error] * len(callers)
+        for deliver, result in zip(callers, results, strict=True):
+            deliver(result)

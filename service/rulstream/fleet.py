@@ -67,9 +67,9 @@ class Fleet:
         return heads.records
 
     async def predictions(
-        self, engine_ids: list[str], horizon: int | None = None
+        self, engine_ids: Sequence[str], horizon: int | None = None
     ) -> Sequence[Prediction | RulstreamError]:
-        heads = await self._current(engine_ids)
+        heads = await self._current(list(engine_ids))
         predictions = describe(self.engines, engine_ids, heads)
         if horizon is not None:
             chances = failure_probability(self.model.manifest, heads["outputs"], horizon)

@@ -44,14 +44,14 @@ class Service:
         self._probes = Batcher("ready", self._probe, settings.queue)
 
     async def check_ready(self) -> None:
-        await delivered(partial(self._probes.submit, None))
+        await delivered(partial(self._probes.submit, "store", None))
 
-    async def _probe(self, askers: list[None]) -> list[None]:
+    async def _probe(self, askers: Sequence[None]) -> Sequence[None]:
         await self.fleet.store.check()
         return askers
 
     async def _ingest(
-        self, submissions: list[Submission], replace: bool
+        self, submissions: Sequence[Submission], replace: bool
     ) -> Sequence[Prediction | RulstreamError]:
         readings = as_readings(submissions)
         outcome = await self.fleet.ingest(readings, replace=replace)

@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 
 from tests.api.calls import get, near, post_many, problem
@@ -43,6 +44,17 @@ def test_ten_thousand_readings_and_their_retry(either, model, manifest, engine):
     assert {one["engine_id"]: estimate(one) for one in first["predictions"]} == {
         one: near(expected(model, values)) for one, values in lives.items()
     }
+
+
+def test_a_long_life_among_many_short_ones_keeps_its_order(either, model, manifest, engine, values):
+    long = np.tile(values, (35, 1))  # several slices, and several windows
+    short = [row for n in range(700) for row in rows(manifest, f"{engine}-{n}", values[:1])]
+    sent = short[:350] + rows(manifest, engine, long)[::-1] + short[350:]
+    reply = post_many(either, sent)
+    assert reply["accepted"] == len(sent)
+    first_seen = list(dict.fromkeys(row["engine_id"] for row in sent))
+    assert [one["engine_id"] for one in reply["predictions"]] == first_seen
+    assert estimate(reply["predictions"][350]) == near(expected(model, long))
 
 
 def test_replace_corrects_in_bulk(http, model, manifest, engine, values):

@@ -9,7 +9,7 @@ import orjson
 import pytest
 
 from tests.faults.audit import audit, holds, predicted
-from tests.faults.calls import NO_REPLY, call, get, post
+from tests.faults.calls import NO_REPLY, call, get, metric, post
 from tests.faults.load import Load
 from tests.lives import life, reading, rows
 from tests.servers import wait_until
@@ -51,6 +51,21 @@ def test_a_full_queue_sheds_and_stores_only_what_it_acknowledged(redis, service,
     stored = {one["engine_id"] for one in get(service, "/v1/engines?search=shed-")["engines"]}
     assert stored == {f"shed-{number}" for number in range(100) if number not in shed}
     assert len(stored) >= QUEUE
+
+
+@pytest.mark.parametrize("engines", [1, 100])
+def test_a_workers_own_batches_never_compete_for_an_engine(rig, redis, manifest, engines):
+    service, values = rig.service(store=redis.url), life(manifest, 4, 200)
+    with ExitStack() as stack:
+        clients = [stack.enter_context(connect(service)) for _ in values]
+        with redis.hung():
+            for number, client in enumerate(clients):
+                turn, engine = divmod(number, engines)
+                path = f"/v1/engines/burst-{engines}-{engine}/readings"
+                client.sendall(request(path, reading(manifest, values, 1 + turn)))
+        assert all(client.recv(4096).startswith(b"HTTP/1.1 200") for client in clients)
+    assert metric(service, "rulstream_readings_total", outcome="accepted") == len(values)
+    assert metric(service, "rulstream_commit_retries_total") == 0
 
 
 def test_overload_costs_retries_and_nothing_else(service, manifest):

@@ -24,7 +24,8 @@ class Desk:
         except InvalidInput:
             metrics.INVALID_READINGS.inc()
             raise
-        (self.service.corrections if replace else self.service.posts).submit(submission, deliver)
+        batcher = self.service.corrections if replace else self.service.posts
+        batcher.submit(engine_id, submission, deliver)
 
     def get_rul(self, engine_id: str, deliver: Deliver[Prediction]) -> None:
-        self.service.gets.submit(check_engine_id(engine_id), deliver)
+        self.service.gets.submit(check_engine_id(engine_id), engine_id, deliver)
