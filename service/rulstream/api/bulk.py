@@ -1,6 +1,7 @@
 """Many readings in one request, as JSON or as a table. A bad row costs only itself."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from email.message import Message
 
@@ -46,6 +47,7 @@ class BulkDesk:
         self._submissions = submissions
         self._waiting_bytes = 0
         self._small, self._large = asyncio.Semaphore(AT_ONCE), asyncio.Semaphore(1)
+        self._reader = ThreadPoolExecutor(1, "tables")  # each thread would keep its own memory
 
     async def post(self, fleet: Fleet, request: Request, replace: bool) -> BulkReply:
         check_size(int(request.headers.get("content-length", 0)), LIMITS.size)
@@ -64,7 +66,8 @@ class BulkDesk:
             async with self._large if len(body) > LARGE_BODY else self._small:
                 if kind.get_content_type() in TABLE_TYPES:
                     hints = Hints(encoding=kind.get_content_charset())
-                    parsed = await asyncio.to_thread(_from_table, body, fleet.model.manifest, hints)
+                    reading = self._reader.submit(_from_table, body, fleet.model.manifest, hints)
+                    parsed = await asyncio.wrap_future(reading)
                 else:
                     parsed = await self._from_json(body)
                 return await _store(fleet, parsed, replace)

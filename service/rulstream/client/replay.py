@@ -1,6 +1,7 @@
 """A file's readings into a running service, so that it ends with `predict`'s answer."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -35,20 +36,29 @@ def replay_readings(
     outcome = Replayed()
     rejected: dict[int, Rejection] = {}
     size, sent = min(10_000, 1 + CELLS_PER_REQUEST // len(manifest.column_names)), 0
-    while sent < len(found.readings):
-        batch = found.readings.take(np.arange(sent, min(sent + size, len(found.readings))))
-        try:
-            reply = client.send_csv(csv_bytes(reading_columns(manifest, batch)), replace=replace)
-        except TooLarge:  # a proxy's limit may be far below the service's
-            if len(batch) == 1:
-                raise
-            size = len(batch) // 2
-            continue
-        outcome.accepted += reply["accepted"]
-        outcome.duplicates += reply["duplicates"]
-        rejected |= {sent + one["index"]: one for one in reply["rejected"]}
-        sent += len(batch)
-        advance(len(batch))
+    total = len(found.readings)
+
+    def body(first: int, most: int) -> bytes:
+        batch = found.readings.take(np.arange(first, min(first + most, total)))
+        return csv_bytes(reading_columns(manifest, batch))
+
+    with ThreadPoolExecutor(1) as writer:  # of the next body, while the service has this one
+        ahead = writer.submit(body, sent, size)
+        while count := min(size, total - sent):
+            content, ahead = ahead.result(), writer.submit(body, sent + count, size)
+            try:
+                reply = client.send_csv(content, replace=replace)
+            except TooLarge:  # a proxy's limit may be far below the service's
+                if count == 1:
+                    raise
+                size = count // 2
+                ahead = writer.submit(body, sent, size)
+                continue
+            outcome.accepted += reply["accepted"]
+            outcome.duplicates += reply["duplicates"]
+            rejected |= {sent + one["index"]: one for one in reply["rejected"]}
+            sent += count
+            advance(count)
 
     conflicts = [n for n, one in rejected.items() if one["status"] == Conflict.status]
     for position in _sent_before(client, found, np.array(conflicts, np.int64)):
