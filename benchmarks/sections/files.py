@@ -55,11 +55,15 @@ def backfill(rig: Rig) -> None:
 
 def predict(rig: Rig) -> None:
     """`rulstream predict` on a file of FD004's size and of ten times it, start-up included."""
-    for row, fleet in ((PREDICT_SMALL, whole_lives(rig, 1)), (PREDICT, whole_lives(rig))):
+    for row, fleet, cores in (
+        (PREDICT_SMALL, whole_lives(rig, 1), rig.server_cores),
+        (PREDICT, whole_lives(rig), rig.server_cores),
+        (f"{PREDICT}, on two cores", whole_lives(rig), rig.two_cores),
+    ):
         with rig.scratch() as folder:
             file = rig.traffic.write_lives(fleet, folder / "lives.csv")
             command = [*RULSTREAM, "predict", str(file), "--model", str(rig.bundle)]
-            with running("predict", command, rig.server_cores, folder) as process:
+            with running("predict", command, cores, folder) as process:
                 _put(rig, row, fleet, *process.finish())
             _check_predictions(rig, fleet, process.output)
     rig.figures.put(LIVES_TABLE, RUNTIME, {RATE: max(graph_rates(rig, "cpu").values())})
