@@ -15,7 +15,7 @@ SMALL_BATCH, MAX_BATCH = 32, 1024
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 Deliver = Callable[[Result | RulstreamError], None]
-"""Takes a job's result or its error, and must not raise. A call costs far less than a future."""
+"""Takes a job's result or its error. A call costs far less than a future."""
 
 
 def or_raise(result: Result | RulstreamError) -> Result:
@@ -93,4 +93,7 @@ class Batcher(Generic[Job, Result]):
             callers, self._waiting = [*callers, *(deliver for _, _, deliver in self._waiting)], []
             results = [error] * len(callers)
         for deliver, result in zip(callers, results, strict=True):
-            deliver(result)
+            try:
+                deliver(result)
+            except Exception:
+                logger.exception("A reply failed")
