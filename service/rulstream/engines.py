@@ -71,7 +71,7 @@ class Engines:
         return self._decoded(engine_ids, blobs)
 
     def guess(self, engine_ids: list[str], next_cycles: Ints) -> tuple[Heads, Flags] | None:
-        """`load`, from the heads that were kept. They may be out of date: only for a commit."""
+        """`load`, from the heads that it remembers. They may be out of date: only for a commit."""
         blobs = self._last_heads.take(engine_ids, next_cycles.tolist())
         return self._decoded(engine_ids, blobs) if blobs else None
 
@@ -181,15 +181,15 @@ class Engines:
         )
 
     async def commit(
-        self, heads: Heads, rows: Records, lengths: Ints, *, keep: bool = False
+        self, heads: Heads, rows: Records, lengths: Ints, *, remember: bool = False
     ) -> list[bool]:
-        """Whose compare-and-set won. `keep` holds their heads for the next `guess`."""
+        """Whose compare-and-set won. `remember` holds their heads for the next `guess`."""
         commits = self.commits(heads, rows, lengths)
         started = time.perf_counter()
         applied = await self.store.commit(commits)
         metrics.COMMIT_SECONDS.observe(time.perf_counter() - started)
-        if keep:
-            self._last_heads.keep(commits, applied, heads.records["last"]["cycle"].tolist())
+        if remember:
+            self._last_heads.remember(commits, applied, heads.records["last"]["cycle"].tolist())
         return applied
 
     async def rescored(

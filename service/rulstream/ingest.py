@@ -52,7 +52,7 @@ class Ingest:
         self._rows = engines.layout.rows(readings.cycles, readings.values)
         self._usable = engines.model.conditions.usable(readings.values)
         self._outcome = Outcome()
-        # In a large request the trips to the store overlap, and keeping heads costs more than they.
+        # A large request's trips to the store overlap, and cost less than remembering its heads.
         self._small = len(readings) <= SLICE_ENGINES
 
     async def run(self) -> Outcome:
@@ -99,9 +99,8 @@ class Ingest:
         """Try to store these readings; returns those whose engine another writer changed first."""
         engine_ids, numbers, lengths = self._readings.by_engine(numbers)
         cycles = self._readings.cycles[numbers]
-        guessed = self._small and self._engines.guess(
-            engine_ids, cycles[lengths.cumsum() - lengths]
-        )
+        firsts = cycles[lengths.cumsum() - lengths]
+        guessed = self._engines.guess(engine_ids, firsts) if self._small else None
         heads, current = guessed or await self._engines.load(engine_ids)
         plain = current & in_order(cycles, lengths, heads.latest)
         if thorough:
@@ -130,7 +129,7 @@ class Ingest:
         rows = self._rows.take(numbers)
         await self._engines.advance(heads, rows, lengths, self._usable.take(numbers, 0))
         heads.records["updated_at"] = time.time()
-        applied = await self._engines.commit(heads, rows, lengths, keep=self._small)
+        applied = await self._engines.commit(heads, rows, lengths, remember=self._small)
         lost: list[int] = []
         if not all(applied):
             lost = numbers[~np.repeat(applied, lengths)].tolist()
@@ -174,7 +173,7 @@ class Ingest:
         if unscored:
             changed = heads.take(list(unscored))
             scored = await engines.replay(changed, list(unscored.values()))
-            applied = await engines.commit(changed, *scored, keep=self._small)
+            applied = await engines.commit(changed, *scored, remember=self._small)
             heads.records[list(unscored)] = changed.records
             lost = {n for n, won in zip(unscored, applied, strict=True) if not won}
         settled = [n for n in range(len(runs)) if n not in lost]

@@ -20,7 +20,9 @@ class LastHeads:
         self._heads: dict[str, tuple[int, bytes]] = {}
         self._cleared = time.monotonic()
 
-    def keep(self, commits: Sequence[Commit], applied: Sequence[bool], cycles: list[int]) -> None:
+    def remember(
+        self, commits: Sequence[Commit], applied: Sequence[bool], cycles: list[int]
+    ) -> None:
         """`cycles` holds each engine's latest."""
         if len(self._heads) >= self._capacity:
             if time.monotonic() < self._cleared + CLEARING_SECONDS:

@@ -72,6 +72,16 @@ def test_each_framing_is_answered_alike(wire, http, model, engine, values, frami
         assert status == 422 and "cycle" in problem["detail"]
 
 
+@pytest.mark.parametrize("query", ["", "?replace=false"])
+def test_a_client_that_waits_for_leave_to_send_gets_it(wire, manifest, engine, values, query):
+    body = orjson.dumps(reading(manifest, values, 1))
+    request = whole(f"POST /v1/engines/{engine}/readings{query}", body, "expect: 100-continue")
+    send(wire, request.removesuffix(body))
+    assert wire.readline() + wire.readline() == b"HTTP/1.1 100 Continue\r\n\r\n"
+    send(wire, body)
+    assert receive(wire)[0] == 200
+
+
 def test_pipelined_requests_take_effect_and_are_answered_in_order(wire, manifest, engine, values):
     path = f"/v1/engines/{engine}"
     requests = [head(f"GET {path}/rul")]

@@ -61,6 +61,8 @@ class HotRequest:
             gate.access.check(route.method, connection.headers)
         except RulstreamError as error:
             self._answer(error)
+        if connection.expect_100_continue and self.awaits_body:
+            connection.transport.write(STATUS_LINE[100] + b"\r\n")
 
     def add(self, chunk: bytes) -> None:
         self._body += chunk

@@ -59,9 +59,8 @@ class Protocol(HttpToolsProtocol):
             headers = [header for header in self.headers if header[0] != b"upgrade"]
             self._plain_head = b"%s\r\n%s\r\n" % (b" ".join(line), header_lines(headers))
             return
-        # These rare ones go FastAPI's way, to the same desk.
-        behind = self.flow.write_paused or (self.cycle and not self.cycle.response_complete)
-        if not (behind or self.expect_100_continue):
+        # A pipelined request waits its turn in uvicorn's queue, and reaches the desk by FastAPI.
+        if not self.flow.write_paused and (not self.cycle or self.cycle.response_complete):
             self._hot = HotRequest.begin(self, self.app_state["gate"])
         if self._hot:
             self.cycle = self._hot
