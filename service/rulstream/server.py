@@ -86,12 +86,15 @@ async def _check_store(settings: Settings, model: Model) -> None:
 def _listen(settings: Settings) -> socket.socket:
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
-        return socket.create_server((settings.host, settings.port), family=family)
+        listener = socket.create_server((settings.host, settings.port), family=family)
     except OSError as error:
         raise CannotStart(
             f"can't listen on {settings.host}:{settings.port}: {error.strerror}. "
             "Choose another --port or --host."
         ) from error
+    # Connections inherit this. Without uvloop, a reply's body would wait for its head's ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def _configure(settings: Settings, app: object) -> uvicorn.Config:
