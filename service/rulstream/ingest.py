@@ -99,8 +99,9 @@ class Ingest:
         """Try to store these readings; returns those whose engine another writer changed first."""
         engine_ids, numbers, lengths = self._readings.by_engine(numbers)
         cycles = self._readings.cycles[numbers]
-        firsts = cycles[lengths.cumsum() - lengths]
-        guessed = self._engines.guess(engine_ids, firsts) if self._small else None
+        guessed = None
+        if self._small:
+            guessed = self._engines.guess(engine_ids, cycles[lengths.cumsum() - lengths])
         heads, current = guessed or await self._engines.load(engine_ids)
         plain = current & in_order(cycles, lengths, heads.latest)
         if thorough:

@@ -45,8 +45,6 @@ class Model:
     def score_lives(self, cycles: Ints, values: Floats, lengths: Ints) -> Floats:
         """The outputs at every reading of whole lives, laid end to end, each in cycle order."""
         cuts = cuts_between(lengths, READINGS_PER_TASK)
-        if not len(cuts):
-            return self._score(cycles, values, lengths)
         rows = lengths.cumsum()[cuts - 1]
         shares = np.split(cycles, rows), np.split(values, rows), np.split(lengths, cuts)
         with ThreadPoolExecutor(os.cpu_count()) as threads:

@@ -1,10 +1,9 @@
-import socket
-
 import httpx
 import pytest
 
 from tests.api.calls import post, problem
 from tests.lives import reading
+from tests.raw_http import connect
 from tests.servers import running_service
 
 KEYS = {"RULSTREAM_API_KEY": "old-secret,new-secret", "RULSTREAM_READ_KEY": "read-secret"}
@@ -81,7 +80,7 @@ def test_a_reply_with_no_body_is_sent(http, connection):
 
 
 def test_an_endless_header_is_cut_off(service, http):
-    with socket.create_connection(("127.0.0.1", service.port), 60) as connection:
+    with connect(service) as connection:
         connection.sendall(b"GET /healthz HTTP/1.1\r\nx: ")
         with pytest.raises(ConnectionError):
             connection.sendall(b"x" * 64 * 2**20)

@@ -8,11 +8,12 @@ import pytest
 
 from tests.api.calls import get, near
 from tests.lives import estimate, expected, reading, rows
+from tests.raw_http import connect, head, whole
 
 
 @pytest.fixture
 def wire(service):
-    with socket.create_connection(("127.0.0.1", service.port), 60) as connection:
+    with connect(service) as connection:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         with connection.makefile("rwb") as file:
             yield file
@@ -30,14 +31,6 @@ def receive(wire):
         return receive(wire)
     assert headers["date"] and "json" in headers["content-type"]
     return status, orjson.loads(wire.read(int(headers["content-length"])))
-
-
-def head(target, *lines, version="1.1"):
-    return "\r\n".join([f"{target} HTTP/{version}", "host: localhost", *lines, "", ""]).encode()
-
-
-def whole(target, body, *lines, **options):
-    return head(target, f"content-length: {len(body)}", *lines, **options) + body
 
 
 def in_chunks(target, body):

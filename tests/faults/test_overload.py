@@ -12,6 +12,7 @@ from tests.faults.audit import audit, holds, predicted
 from tests.faults.calls import NO_REPLY, call, get, metric, post
 from tests.faults.load import Load
 from tests.lives import life, reading, rows
+from tests.raw_http import connect, whole
 from tests.servers import wait_until
 
 QUEUE = 8
@@ -28,13 +29,7 @@ def service(shared_rig, redis):
 
 
 def request(path, body):
-    content = orjson.dumps(body)
-    head = f"POST {path} HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\n"
-    return f"{head}content-length: {len(content)}\r\n\r\n".encode() + content
-
-
-def connect(service):
-    return socket.create_connection(("127.0.0.1", service.port), 90)
+    return whole(f"POST {path}", orjson.dumps(body), "content-type: application/json")
 
 
 def test_a_full_queue_sheds_and_stores_only_what_it_acknowledged(redis, service, manifest):
@@ -80,12 +75,12 @@ def test_clients_that_hang_up_harm_no_one(service, manifest):
     with Load(manifest, service) as load:
         for row in rows(manifest, "rude", values):
             cycle = row["cycle"]
-            whole = request("/v1/engines/rude/readings", reading(manifest, values, cycle))
+            single = request("/v1/engines/rude/readings", reading(manifest, values, cycle))
             bulk = request("/v1/readings", {"readings": [row]})
             with connect(service) as client:
                 if cycle % 2:  # a reset, and no goodbye
                     client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-                client.sendall([whole, bulk, whole[:-20], bulk[:-20], whole[:30]][cycle % 5])
+                client.sendall([single, bulk, single[:-20], bulk[:-20], single[:30]][cycle % 5])
             load.flows(cycle % 3 == 0)
     assert NO_REPLY not in load.statuses
     audit(load, service)
