@@ -108,6 +108,16 @@ def test_only_a_reading_that_follows_the_workers_own_needs_no_load(replicas, man
     assert metric(replicas[0], "rulstream_commit_retries_total") == retries
 
 
+def test_a_retry_at_the_replica_that_stored_the_cycle_before_is_a_duplicate(replicas, manifest):
+    (ours, theirs), values = replicas, life(manifest, 8, LENGTH)[:2]
+    first, second = rows(manifest, "retried", values)
+    assert send(ours, [first]) == send(theirs, [second]) == 1
+    retries = metric(ours, "rulstream_commit_retries_total")
+    assert send(ours, [second]) == 0
+    assert metric(ours, "rulstream_commit_retries_total") == retries + 1
+    holds(ours, "retried", values, predicted({"retried": values})["retried"])
+
+
 def test_a_delete_among_readings_leaves_a_whole_engine(replicas, manifest, model):
     values = life(manifest, 4, LENGTH)
     readings = rows(manifest, "deleted", values)

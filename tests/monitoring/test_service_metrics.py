@@ -20,7 +20,8 @@ def scrape(request, tmp_path_factory, manifest):
     options = ("--workers", request.param, "--device", "cpu")
     with connected(running_service(tmp_path_factory.mktemp("service"), *options)) as client:
         client.headers["connection"] = "close"  # so that requests reach both workers
-        singles = [reading(manifest, values, cycle) for cycle in [*range(1, 11), 10]]
+        # A later cycle's retry is scored again at a worker that remembers the one before it.
+        singles = [reading(manifest, values, cycle) for cycle in [*range(1, 11), 1]]
         for body in [*singles, other, dead, {"cycle": "soon"}]:
             client.post("/v1/engines/A/readings", json=body)
         bad = [{"engine_id": "A", **body} for body in (other, dead, {"cycle": "soon"})]
