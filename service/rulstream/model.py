@@ -10,14 +10,13 @@ The gap is the cycle less the one before it, so on a first reading it equals the
 whose time axis is fixed at 1 is stepped.
 """
 
-import os
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
 from rulstream.arrays import Flags, Floats, Ints
 from rulstream.bundle import FIRST_QUANTILE, Bundle, load_bundle
+from rulstream.cores import on_every_core
 from rulstream.device import open_graph
 from rulstream.readings import cuts_between
 from rulstream.screening import Conditions
@@ -27,7 +26,7 @@ READINGS_PER_CALL = 2048
 # Where lives are long, a few engines through many steps move the least state about.
 STEPS_PER_CALL = 16
 # A file's lives are shared among the cores in parts of this size, whatever their number.
-READINGS_PER_TASK = 2**17
+READINGS_PER_TASK = 2**15
 
 
 class Model:
@@ -44,17 +43,19 @@ class Model:
 
     def score_lives(self, cycles: Ints, values: Floats, lengths: Ints) -> Floats:
         """The outputs at every reading of whole lives, laid end to end, each in cycle order."""
-        cuts = cuts_between(lengths, READINGS_PER_TASK)
-        rows = lengths.cumsum()[cuts - 1]
-        shares = np.split(cycles, rows), np.split(values, rows), np.split(lengths, cuts)
-        with ThreadPoolExecutor(os.cpu_count()) as threads:
-            return np.concatenate(list(threads.map(self._score, *shares)))
+        outputs = np.empty((len(cycles), self.output_size), np.float32)
 
-    def _score(self, cycles: Ints, values: Floats, lengths: Ints) -> Floats:
-        previous = np.zeros(len(lengths), np.int64)
-        states = np.zeros((len(lengths), self.manifest.state_size), np.float32)
-        usable = self.conditions.usable(values)
-        return self.advance(cycles, values, usable, lengths, previous, states)[0]
+        def score(lives: Ints) -> None:
+            rows = slice(ends[lives[0]] - lengths[lives[0]], ends[lives[-1]])
+            previous = np.zeros(len(lives), np.int64)
+            states = np.zeros((len(lives), self.manifest.state_size), np.float32)
+            usable = self.conditions.usable(values[rows])
+            given = cycles[rows], values[rows], usable, lengths[lives], previous, states
+            outputs[rows], _ = self.advance(*given)
+
+        ends, cuts = lengths.cumsum(), cuts_between(lengths, READINGS_PER_TASK)
+        on_every_core(score, filter(len, np.split(np.arange(len(lengths)), cuts)))
+        return outputs
 
     def advance(
         self,

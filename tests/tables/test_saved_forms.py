@@ -9,6 +9,8 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
+from rulstream.tables.delimited import BLOCK_BYTES
+from rulstream.tables.table import ROWS_PER_TASK
 from tests.commands import refusal, run, succeeds, table
 from tests.lives import estimate, expected, life
 from tests.needs import public_data
@@ -67,6 +69,10 @@ FORMS = {
     "decimal commas": lambda cells: text(cells, ";").replace(".", ","),
     "quoted commas": lambda cells: text([[f'"{c.replace(".", ",")}"' for c in r] for r in cells]),
     "BOM and CRLF": lambda cells: text(cells, end="\r\n").encode("utf-8-sig"),
+    "NASA's text with CRLF": lambda cells: FORMS["NASA's text"](cells).replace("\n", "\r\n"),
+    "CR alone": lambda cells: text(cells, end="\r"),
+    "CR doubled": lambda cells: text(cells, end="\r\r\n"),
+    "mixed line ends": lambda cells: text(cells[:250], end="\r\n") + text(cells[250:], end="\r"),
     "UTF-16": lambda cells: text(cells, "\t").encode("utf-16"),
     "code page": lambda cells: text(cells).encode("cp1252"),
     "title": lambda cells: "Fleet readings, January\n\n" + text(cells),
@@ -100,6 +106,35 @@ def test_aligned_text_of_several_megabytes_gives_the_csv_file_s_result(cells, tm
     assert aligned.stat().st_size > 2 * 2**20
     results = [succeeds("predict", file, "--all-cycles").stdout for file in (plain, aligned)]
     assert results[0] == results[1] and len(results[0].splitlines()) == 1 + len(many)
+
+
+def test_a_large_file_from_a_german_spreadsheet_gives_the_plain_file_s_result(cells):
+    many = [[str(n), *row[1:]] for n in range(ROWS_PER_TASK // 140 + 9) for row in cells[1:141]]
+    many[-300][7] = "oops"
+    plain = text([cells[0], *many])
+    german = plain.replace(",", ";").replace(".", ",").replace("\n", "\r\n")
+    results = [run("predict", "-", input=content) for content in (plain, german)]
+    assert results[0].stdout == results[1].stdout
+    whole = [row["rul"] for row in table(results[0].stdout) if row["engine_id"] != many[-300][0]]
+    assert list(map(float, whole)) == pytest.approx([float(whole[0])] * len(whole), abs=0.011)
+    for result in results:
+        assert f"row {len(many) - 298}, column 'sensor_3': 'oops'" in result.stderr
+
+
+@pytest.mark.parametrize("shift", [-1, 0, 1])
+def test_a_crlf_across_two_blocks_is_one_line_end(cells, shift):
+    many = [[str(n), *row[1:]] for n in range(40) for row in cells[1:141]]
+    many[-1][7] = "oops"
+    end = text(many, end="\r\n").rindex("\r", 0, BLOCK_BYTES - 2)
+    many[0][2] += " " * (BLOCK_BYTES - 1 - end + shift)
+    stderr = refusal("predict", "-", input=text([cells[0], *many], end="\r\n"))
+    assert f"row {1 + len(many)}, column 'sensor_3'" in stderr and "1 bad row" in stderr
+
+
+def test_a_point_among_decimal_commas_is_not_guessed_at(cells):
+    cells[5][7] = "1!583"
+    german = FORMS["decimal commas"](cells).replace("!", ".")
+    assert "row 6, column 'sensor_3': '1.583'" in refusal("predict", "-", input=german)
 
 
 def test_position_is_told_of_and_refused_where_the_values_do_not_fit(cells):

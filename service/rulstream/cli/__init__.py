@@ -1,5 +1,7 @@
 """The `rulstream` command. Each subcommand imports its heavy libraries only when it runs."""
 
+import atexit
+import gc
 import importlib
 from typing import Any
 
@@ -41,3 +43,6 @@ class Commands(click.Group):
 @click.version_option(package_name="rulstream")
 def main() -> None:
     """Remaining useful life (RUL) of engines, from their sensor readings."""
+    # Searching the libraries' objects for cycles, at import and at exit, is a sixth of a short run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)

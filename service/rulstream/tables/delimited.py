@@ -15,24 +15,25 @@ from rulstream.tables.table import Table, quote
 
 BLOCK_BYTES = 2**20
 LINE_END = re.compile(b"\n")
+LONE_RETURN = re.compile(b"\r(?!\n)")
 BYTES_PER_CELL = 4  # Arrow's cost for even an empty one
 
 
 def read_delimited(text: bytes, decimal: str | None, limits: Limits | None) -> Table:
     """`text` is UTF-8."""
-    if b"\r" in text:
+    if b"\r" in text and LONE_RETURN.search(text):
         text = text.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if not text.endswith(b"\n"):
         text += b"\n"
     layout = find_layout(text, limits.columns if limits else None)
-    lines = text.count(b"\n", layout.offset)
-    if not lines:
+    if layout.offset == len(text):
         raise InvalidInput("it has no rows of data")
     if limits:
-        _check_size(lines, layout.width, limits)
+        _check_size(text.count(b"\n", layout.offset), layout.width, limits)
     body = memoryview(text)[layout.offset :]
     table, row_count = _split(body, layout)
-    if row_count < lines and _has_swallowed_rows(table, layout):
+    runs_over_lines = b'"' in text and row_count < text.count(b"\n", layout.offset)
+    if runs_over_lines and _has_swallowed_rows(table, layout):
         # Without the stray quotes, the rows that they held together stand alone again.
         parted = [
             line.replace(b'"', b"\xef\xbf\xbd") if line.count(b'"') % 2 else line
@@ -64,7 +65,7 @@ def _single_spaced(body: memoryview) -> bytearray:
         line_end = LINE_END.search(body, start + BLOCK_BYTES)
         end = line_end.end() if line_end else len(body)
         text = np.frombuffer(body[start:end], np.uint8)
-        blank = (text == ord(" ")) | (text == ord("\t"))
+        blank = (text == ord(" ")) | (text == ord("\t")) | (text == ord("\r"))
         blank[:-1] &= blank[1:] | (text[1:] == ord("\n"))
         cells = text[~blank].tobytes().replace(b"\t", b" ")
         spaced += re.sub(rb"\n ", b"\n", cells).removeprefix(b" ")

@@ -50,7 +50,10 @@ def read_table(source: Source, hints: Hints = NO_HINTS, limits: Limits | None = 
         elif content.startswith(WORKBOOKS):
             table = _read_workbook(content, hints)
         else:
-            content = _as_utf8(content, hints.encoding)
+            text = _decoded(content, hints.encoding)
+            del content  # each of the three forms is as large as the file
+            content = text.encode()
+            del text
             table = read_delimited(content, hints.decimal, limits)
         if not len(table) and not (limits and table.faults):
             raise InvalidInput(next(iter(table.faults.values()), "it has no rows of data"))
@@ -74,14 +77,14 @@ def _unpacked(source: Source, limits: Limits | None) -> bytes:
     return content
 
 
-def _as_utf8(content: bytes, encoding: str | None) -> bytes:
+def _decoded(content: bytes, encoding: str | None) -> str:
     try:
         "".encode(encoding or "utf-8")
     except LookupError:
         raise InvalidInput(f"there is no encoding called {quote(encoding or '')}") from None
     # In a fixed order, not by statistics: a few letters among numbers are too little to go by.
     text = UnicodeDammit(content, [encoding] if encoding else [], user_encodings=ENCODINGS)
-    return (text.unicode_markup or "").encode()
+    return text.unicode_markup or ""
 
 
 def _read_parquet(content: bytes) -> Table:

@@ -31,7 +31,7 @@ class Layout:
 def find_layout(text: bytes, most_columns: int | None = None) -> Layout:
     """`text` is UTF-8 whose lines end in a line feed."""
     lines = text[:SAMPLE_BYTES].split(b"\n", SAMPLE_LINES)[:-1]
-    sample = [line.decode() + "\n" for line in lines]
+    sample = [line.decode().removesuffix("\r") + "\n" for line in lines]
     filled = [line for line in sample if line.strip(SEPARATORS + '"\n')]
     if not filled:
         raise InvalidInput("there is no table at its start" if text.strip() else "it is empty")

@@ -18,6 +18,7 @@ NUMBER_LIKE = re.compile(
 )
 """A number in any notation: enough to tell data from headings."""
 NOTATION_SAMPLE_ROWS = 500
+SWAP_MARKS = bytes.maketrans(b".,", b",.")
 
 
 @dataclass(frozen=True)
@@ -62,12 +63,23 @@ def parse_numbers(cells: pa.ChunkedArray, notation: Notation) -> Numbers:
     values, unreadable = None, np.zeros(len(cells), bool)
     if not pa.types.is_string(cells.type):
         values = cells.cast(pa.float64(), safe=False).to_numpy()
-    elif notation.decimal == ".":
+    else:
         with suppress(pa.ArrowInvalid):
-            values = cells.cast(pa.float64()).to_numpy()
+            pointed = cells if notation.decimal == "." else _marks_swapped(cells)
+            values = pointed.cast(pa.float64()).to_numpy()
     if values is None:
         values, unreadable = _parse_untidy(cells, notation)
     return Numbers(np.where(np.isinf(values), np.nan, values), unreadable)
+
+
+def _marks_swapped(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Points become commas too, so that 1.234 is not read as a fraction."""
+    chunks = []
+    for chunk in cells.chunks:
+        *places, text = chunk.buffers()  # Arrow's own replacing takes longer than the parsing
+        buffers = [*places, pa.py_buffer(bytes(text or b"").translate(SWAP_MARKS))]
+        chunks.append(pa.Array.from_buffers(chunk.type, len(chunk), buffers, offset=chunk.offset))
+    return pa.chunked_array(chunks, cells.type)
 
 
 def _parse_untidy(cells: pa.ChunkedArray, notation: Notation) -> tuple[Doubles, Flags]:

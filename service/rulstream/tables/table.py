@@ -1,19 +1,20 @@
 """A file's cells in columns, each row with its place in the file, and the faults found in them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from rulstream.arrays import Flags, Floats, Ints
+from rulstream.cores import on_every_core
 from rulstream.readings import MAX_VALUE
 from rulstream.tables.numbers import NUMBER_LIKE, Notation, Numbers, parse_numbers
 
 QUOTED_LENGTH = 40
 LISTED = 8
-ROWS_AT_ONCE = 1024
+ROWS_PER_TASK = 100_000  # not a power of two, at which columns would share their places in a cache
 
 
 class BadRow(NamedTuple):
@@ -71,6 +72,20 @@ class Table:
 
     def values(self, columns: Sequence[int | None]) -> Floats:
         """[rows, columns], NaN where missing. An unreadable cell makes its row a bad one."""
+        if len(self) <= ROWS_PER_TASK:  # as every request is
+            return np.ascontiguousarray(self._values_by_column(columns).T)
+        values = np.empty((len(self), len(columns)), np.float32)
+
+        def fill(first: int) -> None:
+            rows = slice(first, first + ROWS_PER_TASK)
+            cells = [column[rows] for column in self.columns]
+            part = replace(self, columns=cells, rows=self.rows[rows])  # which shares `faults`
+            values[rows] = part._values_by_column(columns).T
+
+        on_every_core(fill, range(0, len(self), ROWS_PER_TASK))
+        return values
+
+    def _values_by_column(self, columns: Sequence[int | None]) -> Floats:
         values = np.full((len(columns), len(self)), np.nan, np.float32)
         for place, column in enumerate(columns):
             if column is not None:
@@ -78,10 +93,7 @@ class Table:
                 huge = np.abs(numbers) > MAX_VALUE
                 self.reject(huge, column, f"is beyond {MAX_VALUE:g}")
                 np.copyto(values[place], numbers, "same_kind", where=~huge)
-        by_row = np.empty(values.T.shape, np.float32)
-        for first in range(0, len(self), ROWS_AT_ONCE):  # turned whole, it takes far longer
-            by_row[first : first + ROWS_AT_ONCE] = values.T[first : first + ROWS_AT_ONCE]
-        return by_row
+        return values
 
     def checked_numbers(self, column: int) -> np.ndarray:
         numbers = self.numbers(column)
