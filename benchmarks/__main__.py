@@ -23,15 +23,16 @@ SECTIONS = {
     section.__name__: section
     for section in (
         *(rates.singles, rates.bulk, peers.triton, peers.mlserver, peers.fastapi),
-        *(rates.durable, rates.sqlite, rates.workers, growth.large, growth.old, growth.memory),
-        *(files.backfill, files.predict, client.client, busy.busy, start.start, devices.devices),
+        *(rates.durable, rates.sqlite, rates.workers, growth.large, growth.old, growth.overhauled),
+        *(growth.memory, files.backfill, files.predict, client.client, busy.busy, start.start),
+        devices.devices,
     )
 }
 POSITIVE = click.FloatRange(0, min_open=True)
 
 
 @click.command(
-    epilog="\b\nSections:\n" + "\n".join(f"  {n:9} {run.__doc__}" for n, run in SECTIONS.items())
+    epilog="\b\nSections:\n" + "\n".join(f"  {n:10} {run.__doc__}" for n, run in SECTIONS.items())
 )
 @click.argument("names", metavar="[SECTION]...", nargs=-1, type=click.Choice(list(SECTIONS)))
 @click.option("--seconds", type=POSITIVE, default=8.0, show_default=True, help="Of the main loads.")

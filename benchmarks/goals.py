@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from benchmarks.harness.figures import Figures, shown
 from benchmarks.harness.rig import Rig
 from benchmarks.harness.traffic import ENGINES
-from benchmarks.sections import busy, files, growth, peers, start
+from benchmarks.sections import busy, files, growth, peers, start, turns
 from benchmarks.sections.rates import ALONE, BULK_TABLE, GET_RATE, OURS, P99, RATE, SINGLE_TABLE
 
 GOAL_TABLE = "Goals"
@@ -72,15 +72,11 @@ def _against_itself(rig: Rig) -> Iterator[Goal]:
     predict, runtime = (get(files.LIVES_TABLE, row, RATE) for row in (files.PREDICT, files.RUNTIME))
     yield Goal("`predict`, to ONNX Runtime's best readings/s", predict, runtime, "≥", 0.5)
 
-    for row in (growth.large_row(rig), growth.old_row(rig)):
-        for name, table, column in (
-            ("single readings/s", SINGLE_TABLE, RATE),
-            ("GET/s", SINGLE_TABLE, GET_RATE),
-            ("bulk readings/s", BULK_TABLE, RATE),
-        ):
-            name += row.removeprefix(OURS)
-            yield Goal(name, get(table, row, column), get(table, OURS, column), "≥", 0.8)
     large, usual = growth.size_row(growth.large_size(rig)), growth.size_row(ENGINES)
+    for fleet in (large, growth.old_name(rig), growth.OVERHAULED):
+        for row in (turns.turns_row(fleet, load) for load in turns.LOADS):
+            grown, new = (get(turns.TURNS_TABLE, row, side) for side in (turns.GROWN, turns.NEW))
+            yield Goal(f"{row}, to a new fleet's", grown, new, "≥", 0.8)
     for column in (growth.LIST, growth.SCRAPE):
         grown, before = (get(growth.LOOKS_TABLE, row, column) for row in (large, usual))
         yield Goal(f"{column}, {large} to {usual}", grown, before, "≤", 1.2)

@@ -8,12 +8,13 @@ import redis
 from benchmarks.harness.checks import check_service
 from benchmarks.harness.processes import LOOPBACK
 from benchmarks.harness.rig import Rig, Server
-from benchmarks.harness.traffic import ENGINES, Fleet
+from benchmarks.harness.traffic import ENGINES, ID_PREFIX, LIFE_LENGTH, Fleet
 from benchmarks.harness.wrk import BULK, SINGLES, send
-from benchmarks.sections.rates import measure_both
+from benchmarks.sections.turns import compare_with_new_fleet
 
 LARGE_FLEET, OLD_AGE, MANY_READINGS = 100_000, 1000, 1_000_000
 LOOKS = 51
+OVERHAULED = "overhauled"
 
 LOOKS_TABLE, LIST, SCRAPE = "The fleet list and a scrape", "list, median ms", "scrape, median ms"
 MEMORY_TABLE, AMOUNT = "Memory", "measured"
@@ -33,12 +34,8 @@ def size_row(engines: int) -> str:
     return f"{engines:,} engines"
 
 
-def large_row(rig: Rig) -> str:
-    return f"rulstream, {size_row(large_size(rig))}"
-
-
-def old_row(rig: Rig) -> str:
-    return f"rulstream, past cycle {rig.scaled(OLD_AGE):,}"
+def old_name(rig: Rig) -> str:
+    return f"past cycle {rig.scaled(OLD_AGE):,}"
 
 
 def large(rig: Rig) -> None:
@@ -52,7 +49,7 @@ def large(rig: Rig) -> None:
                 first, *later = (_milliseconds(server, path) for _ in range(1 + LOOKS))
                 cells = {f"{name}, median ms": statistics.median(later), f"{name}, first ms": first}
                 rig.figures.put(LOOKS_TABLE, size_row(size), cells)
-        measure_both(rig, server, Fleet(present, sent=present), large_row(rig))
+        compare_with_new_fleet(rig, server, Fleet(present, sent=present), size_row(present))
 
 
 def _milliseconds(server: Server, path: str) -> float:
@@ -67,7 +64,18 @@ def old(rig: Rig) -> None:
     with rig.service() as server:
         for done in range(0, age, 100):  # in slices, since the bodies are all made first
             rig.fill(server, fleet, each=min(100, age - done))
-        measure_both(rig, server, fleet, old_row(rig))
+        compare_with_new_fleet(rig, server, fleet, old_name(rig))
+
+
+def overhauled(rig: Rig) -> None:
+    """Singles and bulk, once every engine has a closed life."""
+    # At far later cycles, or the new life's readings would count as its retries.
+    closed = Fleet(sent=ENGINES * 100_000)
+    with rig.service() as server:
+        rig.fill(server, closed, each=rig.scaled(LIFE_LENGTH))
+        for number in closed.numbers.tolist():
+            server.post(f"/v1/engines/{ID_PREFIX}{number}/overhaul", '{"failed": false}')
+        compare_with_new_fleet(rig, server, Fleet(), OVERHAULED)
 
 
 def memory(rig: Rig) -> None:

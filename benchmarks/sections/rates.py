@@ -39,12 +39,6 @@ def measure_bulk(rig: Rig, server: Server, fleet: Fleet, row: str) -> None:
     rig.figures.put(BULK_TABLE, row, cells | _costs(timing))
 
 
-def measure_both(rig: Rig, server: Server, fleet: Fleet, row: str) -> None:
-    measure_singles(rig, server, fleet, row)
-    measure_bulk(rig, server, fleet, row)
-    check_service(rig.traffic, server, fleet)
-
-
 def singles(rig: Rig) -> None:
     """Single readings from 64 clients and from one, and GET."""
     fleet = Fleet()
@@ -62,8 +56,11 @@ def bulk(rig: Rig) -> None:
 
 
 def _on(rig: Rig, row: str, store: StoreKind, workers: int = 1) -> None:
+    fleet = Fleet()
     with rig.service(store, workers) as server:
-        measure_both(rig, server, Fleet(), row)
+        measure_singles(rig, server, fleet, row)
+        measure_bulk(rig, server, fleet, row)
+        check_service(rig.traffic, server, fleet)
 
 
 def durable(rig: Rig) -> None:
