@@ -46,6 +46,11 @@ class Heads:
         """The cycle that each state has reached; 0 before the first reading."""
         return self.records["last"]["cycle"].astype(np.int64) * (self.records["stored"] > 0)
 
+    @property
+    def all_new(self) -> bool:
+        """Whether nothing is stored of any. Only `load_windows` tells that from a lost head."""
+        return not any(self.tokens) and not any(self.held) and self.records["life"].max() == 1
+
     def rewind(self, n: int) -> None:
         """Take an engine back to before its window, ready for a replay."""
         head = self.records[n]

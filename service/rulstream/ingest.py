@@ -116,14 +116,26 @@ class Ingest:
         if plain.any():
             some = heads.take(np.flatnonzero(plain).tolist())
             lost += await self._append(some, numbers[np.repeat(plain, lengths)], lengths[plain])
-        runs = np.split(numbers, lengths.cumsum()[:-1])
-        others = np.flatnonzero(~plain).tolist()
+        ends = lengths.cumsum()
+        # The usual retry. It comes when the service is slow already, so it must not cost a window.
+        resent = current & (lengths == 1) & self._is_latest(heads, numbers[ends - 1])
+        if resent.any():
+            self._outcome.duplicates += int(resent.sum())
+            self._answer(heads.take(np.flatnonzero(resent).tolist()))
+        others = np.flatnonzero(~plain & ~resent).tolist()
         # Most engines without a head are new, and have no window to make room for.
         at_once = self._engines.windows_at_once * (1 if any(heads.tokens[n] for n in others) else 8)
         for first in range(0, len(others), at_once):
             group = others[first : first + at_once]
-            lost += await self._place([engine_ids[n] for n in group], [runs[n] for n in group])
+            runs = [numbers[ends[n] - lengths[n] : ends[n]] for n in group]
+            lost += await self._place([engine_ids[n] for n in group], runs)
         return lost
+
+    def _is_latest(self, heads: Heads, numbers: Ints) -> Flags:
+        """Whether each engine's one reading is the last that it has stored."""
+        prints = self._engines.layout.fingerprints
+        same: Flags = prints(self._rows.take(numbers)) == prints(heads.records["last"])
+        return same & (heads.latest > 0)
 
     async def _append(self, heads: Heads, numbers: Ints, lengths: Ints) -> list[int]:
         """The usual case: one model step a reading, and no window is read."""
@@ -143,8 +155,10 @@ class Ingest:
         """Every other case: new, late, repeated or conflicting readings, or a state to rebuild."""
         engines = self._engines
         heads, windows, current = await engines.load_windows(engine_ids)
-        lengths = np.array([len(run) for run in runs])
-        retried = await self._of_closed_lives(heads, np.concatenate(runs), lengths)
+        numbers, lengths = np.concatenate(runs), np.array([len(run) for run in runs])
+        if heads.all_new and in_order(self._readings.cycles[numbers], lengths, heads.latest).all():
+            return await self._append(heads, numbers, lengths)
+        retried = await self._of_closed_lives(heads, numbers, lengths)
         outcomes, unscored = [], {}
         for n, closed in enumerate(np.split(retried, lengths.cumsum()[:-1])):
             window, run = windows[n], runs[n][~closed]

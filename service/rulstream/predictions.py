@@ -2,10 +2,11 @@
 
 import functools
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from rulstream.arrays import Floats
 from rulstream.bundle import NOVELTY, STATUSES
 from rulstream.engines import Engines
 from rulstream.model import Model
@@ -55,28 +56,22 @@ def describe(engines: Engines, engine_ids: Sequence[str], heads: Records) -> lis
 
 
 def _warn(model: Model, heads: Records, predictions: list[Prediction]) -> None:
-    manifest = model.manifest
+    if any(heads["ignored"].tolist()):
+        for n, warning in _ignored_sensors(model, heads["last"]["values"]):
+            predictions[n]["warnings"].append(warning)
     others = zip(
         predictions,
-        heads["ignored"].tolist(),
         heads["outputs"][:, NOVELTY].tolist(),
         heads["life"].tolist(),
         heads["gap"].tolist(),
         strict=True,
     )
-    max_age, usable = manifest.max_age, None
-    for n, (prediction, ignored, novelty, life, gap) in enumerate(others):
+    max_age = model.manifest.max_age
+    for prediction, novelty, life, gap in others:
         warnings, cycle = prediction["warnings"], prediction["cycle"]
         if not prediction["readings"]:
-            warnings.append("this is the last prediction of a life that an overhaul has closed")
+            warnings[:] = ["this is the last prediction of a life that an overhaul has closed"]
             continue
-        if ignored:
-            values = heads["last"]["values"]
-            usable = model.conditions.usable(values) if usable is None else usable
-            for column in np.flatnonzero(~usable[n]).tolist():
-                missing = np.isnan(values[n, column])
-                cause = "is missing" if missing else "is far outside the trained range"
-                warnings.append(f"{manifest.column_names[column]} {cause}, and was ignored")
         if cycle > max_age:
             warnings.append(f"cycle {cycle} is far beyond any trained life: the age is unknown")
         if novelty > 1:
@@ -86,3 +81,12 @@ def _warn(model: Model, heads: Records, predictions: list[Prediction]) -> None:
                 f"cycle {cycle} follows a gap of {gap} in a life that began with an overhaul: "
                 "check that the cycle count restarted at 1"
             )
+
+
+def _ignored_sensors(model: Model, values: Floats) -> Iterator[tuple[int, str]]:
+    names = model.manifest.column_names
+    rows, columns = np.nonzero(~model.conditions.usable(values))
+    missing = np.isnan(values[rows, columns])
+    for row, column, absent in zip(rows.tolist(), columns.tolist(), missing.tolist(), strict=True):
+        cause = "is missing" if absent else "is far outside the trained range"
+        yield row, f"{names[column]} {cause}, and was ignored"

@@ -57,28 +57,31 @@ def _plain(name: str) -> str:
 
 
 def _in_order(
-    columns: Sequence[Column], places: Mapping[str, int], named: dict[str, float | None]
+    names: list[str], places: Mapping[str, int], named: dict[str, float | None]
 ) -> list[float | None]:
+    if list(named) == names:
+        return list(named.values())
     values: dict[int, float | None] = {}
     for name, value in named.items():
         place = places.get(name)
         if place is None and (place := places.get(_plain(name))) is None:
             raise ValueError(f"{name[:40]!r} is not one of the names that /v1/model lists")
         if place in values:
-            raise ValueError(f"{columns[place].name} is given twice")
+            raise ValueError(f"{names[place]} is given twice")
         values[place] = value
-    if len(values) < len(columns):
-        absent = [column.name for place, column in enumerate(columns) if place not in values]
+    if len(values) < len(names):
+        absent = [name for place, name in enumerate(names) if place not in values]
         raise ValueError(f"lacks {', '.join(absent)}")
-    return [values[place] for place in range(len(columns))]
+    return [values[place] for place in range(len(names))]
 
 
 def _list_or_object(columns: Sequence[Column], number: Any) -> Any:
     places = {_plain(name): n for n, one in enumerate(columns) for name in [*one.aliases, one.name]}
-    places |= {column.name: n for n, column in enumerate(columns)}
+    names = [column.name for column in columns]
+    places |= {name: n for n, name in enumerate(names)}
     listed = Annotated[list[number], Field(min_length=len(columns), max_length=len(columns))]
-    named = Annotated[dict[str, number], AfterValidator(partial(_in_order, columns, places))]
-    meaning = f"A list in this order, or an object by name: {', '.join(c.name for c in columns)}"
+    named = Annotated[dict[str, number], AfterValidator(partial(_in_order, names, places))]
+    meaning = f"A list in this order, or an object by name: {', '.join(names)}"
     return Annotated[listed | named, Field(union_mode="left_to_right", description=meaning)]
 
 

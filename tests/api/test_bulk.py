@@ -57,6 +57,30 @@ def test_a_long_life_among_many_short_ones_keeps_its_order(either, model, manife
     assert estimate(reply["predictions"][350]) == near(expected(model, long))
 
 
+def test_each_engine_of_a_mixed_request_gets_its_own_answer(either, model, engine, values):
+    manifest, dead = model.manifest, values.copy()
+    dead[:, [6, 9]] = np.nan
+    earlier = {"next": [1], "resent": [1, 2], "late": [1, 3], "dead": [1]}
+    post_many(either, [r for n in earlier for r in rows(manifest, engine + n, values, earlier[n])])
+    sent = {name: dead if name == "dead" else values for name in ("new", *earlier)}
+    reply = post_many(either, [rows(manifest, engine + n, sent[n], [2])[0] for n in sent])
+    assert (reply["accepted"], reply["duplicates"], reply["rejected"]) == (4, 1, [])
+    found = {one["engine_id"].removeprefix(engine): one for one in reply["predictions"]}
+    assert {name: (one["readings"], len(one["warnings"])) for name, one in found.items()} == {
+        "new": (1, 0),
+        "next": (2, 0),
+        "resent": (2, 0),
+        "late": (3, 0),
+        "dead": (2, 2),
+    }
+    assert all(one == get(either, engine + name) for name, one in found.items())
+
+
+def test_a_new_engine_s_repeated_row_is_stored_once(either, manifest, engine, values):
+    reply = post_many(either, rows(manifest, engine, values, [1, 2, 2]))
+    assert (reply["accepted"], reply["duplicates"]) == (2, 1)
+
+
 def test_replace_corrects_in_bulk(http, model, manifest, engine, values):
     post_many(http, rows(manifest, engine, values[:9]))
     assert post_many(http, rows(manifest, engine, values[-9:]), replace=True)["accepted"] == 9

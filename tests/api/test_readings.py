@@ -47,6 +47,16 @@ def test_a_retry_changes_nothing(either, manifest, engine, values):
         assert post(either, engine, reading(manifest, values, cycle)).json() == before
 
 
+def test_the_latest_cycle_is_a_retry_only_with_the_same_values(either, manifest, engine, values):
+    (before,) = post_many(either, rows(manifest, engine, values[:5]))["predictions"]
+    other = reading(manifest, values, 5)
+    other["sensors"][20] += 0.001
+    assert "cycle 5" in problem(post(either, engine, other), 409)
+    assert get(either, engine) == before
+    assert post(either, engine, other, replace=True).json()["readings"] == 5
+    assert "cycle 5" in problem(post(either, engine, reading(manifest, values, 5)), 409)
+
+
 def test_other_values_for_a_stored_cycle_need_replace(either, model, manifest, engine, values):
     (before,) = post_many(either, rows(manifest, engine, values[:150]))["predictions"]
     corrected = values[:150].copy()
@@ -110,6 +120,14 @@ def test_values_may_be_named_in_any_order_and_spelling(http, model, manifest, en
         body[group] = dict(reversed(list(zip(names, body[group], strict=True))))
     served = post(http, engine, body | {"cycle": 150.0}).json()
     assert estimate(served) == near(expected(model, values, [150]))
+
+
+@pytest.mark.parametrize("order", [list, sorted])
+def test_values_may_have_the_model_s_own_names(http, model, manifest, engine, values, order):
+    body = reading(manifest, values, 150)
+    names = [one.name for one in manifest.sensors]
+    body["sensors"] = dict(order(zip(names, body["sensors"], strict=True)))
+    assert estimate(post(http, engine, body).json()) == near(expected(model, values, [150]))
 
 
 def spoil(field, value, place=None):

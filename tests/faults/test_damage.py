@@ -37,8 +37,8 @@ def on_redis(shared_rig):
 
     def damage(engine_id, commands):
         for verb, kind, *arguments in commands:
-            (window,) = redis.call("KEYS", f"*:window:{engine_id}")
-            redis.call(verb, window.replace(":window:", f":{kind}:"), *arguments)
+            prefix = redis.call("KEYS", f"*:{engine_id}")[0].rsplit(":", 2)[0]
+            redis.call(verb, f"{prefix}:{kind}:{engine_id}", *arguments)
 
     return shared_rig.service(store=redis.url), damage, IN_REDIS
 
@@ -93,3 +93,16 @@ def test_damage_is_mended(request, model, manifest, store, case, remembered):
     for engine_id, values in lives.items():
         holds(service, engine_id, values, truth[engine_id])
     assert len(fleet_list(service, name)) == len(lives)
+
+
+@pytest.mark.parametrize("store", ["on_redis", "on_sqlite"])
+def test_an_engine_that_lost_its_head_between_lives_is_not_new(request, manifest, store):
+    service, damage, cases = request.getfixturevalue(store)
+    old, new = life(manifest, 1, LENGTH), life(manifest, 2, LENGTH)
+    post(service, "/v1/readings", {"readings": rows(manifest, "between", old)})
+    post(service, "/v1/engines/between/overhaul", {"failed": False})
+    damage("between", cases["no head"][0])
+    retry = post(service, "/v1/readings", {"readings": rows(manifest, "between", old, [1])})
+    assert (retry["accepted"], retry["duplicates"]) == (0, 1)
+    post(service, "/v1/readings", {"readings": rows(manifest, "between", new, [1])})
+    assert get(service, "/v1/engines/between/history")["life"] == 2
