@@ -73,8 +73,9 @@ class Model:
         inputs = np.empty((len(cycles), 2 + values.shape[1]), np.float32)
         inputs[:, 0] = cycles
         inputs[:, 2:] = values
-        settings = self.conditions.setting_count
-        inputs[:, 2 + settings :][~usable[:, settings:]] = np.nan
+        if not usable.all():
+            settings = self.conditions.setting_count
+            inputs[:, 2 + settings :][~usable[:, settings:]] = np.nan
         if 0 < len(cycles) == len(lengths) <= READINGS_PER_CALL:
             inputs[:, 1] = cycles - previous
             outputs, states = self._graph.run(inputs[None], states)
