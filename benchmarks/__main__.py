@@ -14,7 +14,7 @@ import httpx
 from benchmarks.harness.processes import ROOT
 from benchmarks.harness.rig import Rig
 from benchmarks.report import report, write_into
-from benchmarks.sections import busy, client, devices, files, growth, peers, rates, start
+from benchmarks.sections import busy, client, devices, files, growth, kinds, peers, rates, start
 from rulstream.bundle import shipped_folder
 from rulstream.errors import RulstreamError
 
@@ -24,8 +24,8 @@ SECTIONS = {
     for section in (
         *(rates.singles, rates.bulk, peers.triton, peers.mlserver, peers.fastapi),
         *(rates.durable, rates.sqlite, rates.workers, growth.large, growth.old, growth.overhauled),
-        *(growth.memory, files.backfill, files.predict, client.client, busy.busy, start.start),
-        devices.devices,
+        *(growth.memory, kinds.kinds, files.backfill, files.predict, client.client, busy.busy),
+        *(start.start, devices.devices),
     )
 }
 POSITIVE = click.FloatRange(0, min_open=True)

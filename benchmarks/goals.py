@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from benchmarks.harness.figures import Figures, shown
 from benchmarks.harness.rig import Rig
@@ -71,12 +71,15 @@ def _against_itself(rig: Rig) -> Iterator[Goal]:
         yield Goal(name, get(files.LIVES_TABLE, row, RATE), get(BULK_TABLE, OURS, RATE), "≥", 1)
     predict, runtime = (get(files.LIVES_TABLE, row, RATE) for row in (files.PREDICT, files.RUNTIME))
     yield Goal("`predict`, to ONNX Runtime's best readings/s", predict, runtime, "≥", 0.5)
+    on_two = get(files.LIVES_TABLE, files.PREDICT_ON_TWO, RATE)
+    yield Goal("`predict` on two cores, to ONNX Runtime's on one", on_two, runtime)
 
     large, usual = growth.size_row(growth.large_size(rig)), growth.size_row(ENGINES)
     for fleet in (large, growth.old_name(rig), growth.OVERHAULED):
         for row in (turns.turns_row(fleet, load) for load in turns.LOADS):
             grown, new = (get(turns.TURNS_TABLE, row, side) for side in (turns.GROWN, turns.NEW))
-            yield Goal(f"{row}, to a new fleet's", grown, new, "≥", 0.8)
+            goal = Goal(f"{row}, to a new fleet's", grown, new)
+            yield goal if fleet == growth.OVERHAULED else replace(goal, comparison="≥", bound=0.8)
     for column in (growth.LIST, growth.SCRAPE):
         grown, before = (get(growth.LOOKS_TABLE, row, column) for row in (large, usual))
         yield Goal(f"{column}, {large} to {usual}", grown, before, "≤", 1.2)

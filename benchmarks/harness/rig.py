@@ -85,6 +85,10 @@ def bodies(rows: Iterator[str], each: int, head: str, between: str, tail: str) -
         yield f"{head}{between.join(some)}{tail}".encode()
 
 
+def as_json_bodies(rows: Iterator[str], each: int) -> Iterator[bytes]:
+    return bodies(rows, each, '{"readings":[', ",", "]}")
+
+
 class Rig:
     def __init__(
         self, folder: Path, bundle: Path, seconds: float, scale: float, under: Sequence[str] = ()
@@ -153,7 +157,7 @@ class Rig:
         return bodies(rows, each, f"{self.traffic.csv_header}\n", "\n", "\n")
 
     def json_bodies(self, fleet: Fleet, each: int) -> Iterator[bytes]:
-        return bodies(self.traffic.json_rows(fleet, each), each, '{"readings":[', ",", "]}")
+        return as_json_bodies(self.traffic.json_rows(fleet, each), each)
 
     def fill(self, server: Server, fleet: Fleet, each: int) -> None:
         """Give every engine its next readings, untimed."""

@@ -14,10 +14,12 @@ from benchmarks.sections.devices import graph_rates
 from benchmarks.sections.rates import RATE
 
 FD004_READINGS = 61_249
+PREDICT_RUNS = 5
 
 LIVES_TABLE, PEAK = "Whole lives", "peak MB"
 BY_JSON, BY_CSV, BY_REPLAY = "JSON bodies", "CSV bodies", "`replay`"
 PREDICT_SMALL, PREDICT, RUNTIME = "`predict`", "`predict`, ten times that", "ONNX Runtime alone"
+PREDICT_ON_TWO = f"{PREDICT}, on two cores"
 
 
 def whole_lives(rig: Rig, times_fd004: int = 10, first: int = 0) -> Fleet:
@@ -58,14 +60,19 @@ def predict(rig: Rig) -> None:
     for row, fleet, cores in (
         (PREDICT_SMALL, whole_lives(rig, 1), rig.server_cores),
         (PREDICT, whole_lives(rig), rig.server_cores),
-        (f"{PREDICT}, on two cores", whole_lives(rig), rig.two_cores),
+        (PREDICT_ON_TWO, whole_lives(rig), rig.two_cores),
     ):
         with rig.scratch() as folder:
             file = rig.traffic.write_lives(fleet, folder / "lives.csv")
             command = [*RULSTREAM, "predict", str(file), "--model", str(rig.bundle)]
-            with running("predict", command, cores, folder) as process:
-                _put(rig, row, fleet, *process.finish())
+            runs = []
+            for _ in range(PREDICT_RUNS):
+                with running("predict", command, cores, folder) as process:
+                    runs.append(process.finish())
             _check_predictions(rig, fleet, process.output)
+        runs.sort()
+        _put(rig, row, fleet, *runs[PREDICT_RUNS // 2])
+        rig.figures.put(LIVES_TABLE, row, {"range, s": f"{runs[0][0]:.2f} to {runs[-1][0]:.2f}"})
     rig.figures.put(LIVES_TABLE, RUNTIME, {RATE: max(graph_rates(rig, "cpu").values())})
 
 
