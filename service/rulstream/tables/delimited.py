@@ -1,6 +1,8 @@
 """CSV, TSV and NASA's text, split into columns by Arrow."""
 
+import io
 import re
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -14,13 +16,12 @@ from rulstream.tables.numbers import Notation, find_notation
 from rulstream.tables.table import Table, quote
 
 BLOCK_BYTES = 2**20
-LINE_END = re.compile(b"\n")
 LONE_RETURN = re.compile(b"\r(?!\n)")
 BYTES_PER_CELL = 4  # Arrow's cost for even an empty one
 
 
-def read_delimited(text: bytes, decimal: str | None, limits: Limits | None) -> Table:
-    """`text` is UTF-8."""
+def tidied(text: bytes, limits: Limits | None) -> tuple[bytes, Layout]:
+    """UTF-8 as Arrow can split it. It may be a copy, so the caller should let go of `text`."""
     if b"\r" in text and LONE_RETURN.search(text):
         text = text.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if not text.endswith(b"\n"):
@@ -30,6 +31,14 @@ def read_delimited(text: bytes, decimal: str | None, limits: Limits | None) -> T
         raise InvalidInput("it has no rows of data")
     if limits:
         _check_size(text.count(b"\n", layout.offset), layout.width, limits)
+    if layout.separator == " ":
+        return _single_spaced(text, layout.offset), replace(layout, offset=0)
+    return text, layout
+
+
+def read_delimited(
+    text: bytes, layout: Layout, decimal: str | None, limits: Limits | None
+) -> Table:
     body = memoryview(text)[layout.offset :]
     table, row_count = _split(body, layout)
     runs_over_lines = b'"' in text and row_count < text.count(b"\n", layout.offset)
@@ -58,19 +67,18 @@ def _check_size(lines: int, width: int, limits: Limits) -> None:
         raise TooLarge(f"a request may have {most:,} rows at most")
 
 
-def _single_spaced(body: memoryview) -> bytearray:
+def _single_spaced(text: bytes, start: int) -> bytes:
     """Aligned columns, with one space between cells and none around them."""
-    spaced, start = bytearray(), 0
-    while start < len(body):  # in blocks of whole lines: each step takes a copy
-        line_end = LINE_END.search(body, start + BLOCK_BYTES)
-        end = line_end.end() if line_end else len(body)
-        text = np.frombuffer(body[start:end], np.uint8)
-        blank = (text == ord(" ")) | (text == ord("\t")) | (text == ord("\r"))
-        blank[:-1] &= blank[1:] | (text[1:] == ord("\n"))
-        cells = text[~blank].tobytes().replace(b"\t", b" ")
-        spaced += re.sub(rb"\n ", b"\n", cells).removeprefix(b" ")
+    spaced = io.BytesIO()
+    while start < len(text):  # in blocks of whole lines: each step takes a copy
+        end = text.find(b"\n", start + BLOCK_BYTES) + 1 or len(text)
+        block = np.frombuffer(text, np.uint8, end - start, start)
+        blank = (block == ord(" ")) | (block == ord("\t")) | (block == ord("\r"))
+        blank[:-1] &= blank[1:] | (block[1:] == ord("\n"))
+        cells = block[~blank].tobytes().replace(b"\t", b" ")
+        spaced.write(re.sub(rb"\n ", b"\n", cells).removeprefix(b" "))
         start = end
-    return spaced
+    return spaced.getvalue()
 
 
 def _split(body: memoryview, layout: Layout) -> tuple[Table, int]:
@@ -90,10 +98,9 @@ def _split(body: memoryview, layout: Layout) -> tuple[Table, int]:
         return "skip"
 
     places = [str(place) for place in range(layout.width)]
-    source = _single_spaced(body) if layout.separator == " " else body
     try:
         cells = csv.read_csv(
-            pa.BufferReader(source),
+            pa.BufferReader(body),
             # Arrow numbers the rows that it sets aside only when it reads in one thread.
             csv.ReadOptions(use_threads=False, block_size=BLOCK_BYTES, column_names=places),
             csv.ParseOptions(

@@ -14,7 +14,7 @@ import pyarrow as pa
 from bs4.dammit import UnicodeDammit
 
 from rulstream.errors import InvalidInput, TooLarge, UnsupportedMedia
-from rulstream.tables.delimited import read_delimited
+from rulstream.tables.delimited import read_delimited, tidied
 from rulstream.tables.hints import NO_HINTS, Hints, Limits
 from rulstream.tables.table import Table, listed, quote
 
@@ -51,10 +51,11 @@ def read_table(source: Source, hints: Hints = NO_HINTS, limits: Limits | None = 
             table = _read_workbook(content, hints)
         else:
             text = _decoded(content, hints.encoding)
-            del content  # each of the three forms is as large as the file
+            del content  # each form of it is as large as the file
             content = text.encode()
             del text
-            table = read_delimited(content, hints.decimal, limits)
+            content, layout = tidied(content, limits)
+            table = read_delimited(content, layout, hints.decimal, limits)
         if not len(table) and not (limits and table.faults):
             raise InvalidInput(next(iter(table.faults.values()), "it has no rows of data"))
         return table
@@ -130,7 +131,7 @@ def _read_workbook(content: bytes, hints: Hints) -> Table:
         [int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in row]
         for row in sheet.to_python(skip_empty_area=False)
     )
-    table = read_delimited(text.getvalue().encode(), hints.decimal, None)
+    table = read_delimited(*tidied(text.getvalue().encode(), None), hints.decimal, None)
     if len(sheets) > 1:
         table.notices.append(
             f"Only the largest of {len(sheets)} sheets was read, {quote(sheet.name)}; "

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
 
 from rulstream.arrays import Doubles, Flags, Ints
 from rulstream.bundle import Manifest
@@ -118,7 +119,7 @@ def read_readings(
         table.notices.append(f"Not used: column {table.labels(unused)}.")
     ids = np.array(engine_ids, object)[engines].tolist()
     good = table.good()
-    return FileReadings(
+    found = FileReadings(
         Readings(ids, cycles, values),
         engines,
         table.indices(table.rows),
@@ -127,7 +128,11 @@ def read_readings(
         table.notices,
         extras,
         identity.failed_lives(table, *outcome, lives)[lives] if outcome else None,
-    ).take(good[wanted[good]])
+    )
+    del table
+    if not limits:  # Arrow would keep the cells' memory, more than all the work on a file needs
+        pa.default_memory_pool().release_unused()
+    return found.take(good[wanted[good]])
 
 
 def _in_latest_life(table: Table, engines: Ints, numbers: Ints) -> Flags:
