@@ -44,17 +44,20 @@ class Model:
     def score_lives(self, cycles: Ints, values: Floats, lengths: Ints) -> Floats:
         """The outputs at every reading of whole lives, laid end to end, each in cycle order."""
         outputs = np.empty((len(cycles), self.output_size), np.float32)
+        ends = lengths.cumsum()
 
         def score(lives: Ints) -> None:
-            rows = slice(ends[lives[0]] - lengths[lives[0]], ends[lives[-1]])
-            previous = np.zeros(len(lives), np.int64)
+            counts = lengths[lives]
+            rows = np.arange(counts.sum()) + np.repeat(ends[lives] - counts.cumsum(), counts)
+            some = values.take(rows, 0)
+            usable, previous = self.conditions.usable(some), np.zeros(len(lives), np.int64)
             states = np.zeros((len(lives), self.manifest.state_size), np.float32)
-            usable = self.conditions.usable(values[rows])
-            given = cycles[rows], values[rows], usable, lengths[lives], previous, states
-            outputs[rows], _ = self.advance(*given)
+            outputs[rows], _ = self.advance(cycles[rows], some, usable, counts, previous, states)
 
-        ends, cuts = lengths.cumsum(), cuts_between(lengths, READINGS_PER_TASK)
-        on_every_core(score, filter(len, np.split(np.arange(len(lengths)), cuts)))
+        # The end of a life ends a call of the graph, so lives of like length go together.
+        by_length = np.argsort(lengths, kind="stable")
+        cuts = cuts_between(lengths[by_length], READINGS_PER_TASK)
+        on_every_core(score, np.split(by_length, cuts))
         return outputs
 
     def advance(
