@@ -76,7 +76,7 @@ def _against_itself(rig: Rig) -> Iterator[Goal]:
 
     large, usual = growth.size_row(growth.large_size(rig)), growth.size_row(ENGINES)
     for fleet in (large, growth.old_name(rig), growth.OVERHAULED):
-        for row in (turns.turns_row(fleet, load) for load in turns.LOADS):
+        for row in (turns.turns_row(fleet, way) for way in turns.WAYS):
             grown, new = (get(turns.TURNS_TABLE, row, side) for side in (turns.GROWN, turns.NEW))
             goal = Goal(f"{row}, to a new fleet's", grown, new)
             yield goal if fleet == growth.OVERHAULED else replace(goal, comparison="≥", bound=0.8)

@@ -2,41 +2,59 @@
 
 import math
 import statistics
+import time
 
 from benchmarks.harness.checks import check_service
 from benchmarks.harness.rig import Rig, Server
-from benchmarks.harness.traffic import ENGINES, Fleet
+from benchmarks.harness.traffic import ENGINES, LIFE_LENGTH, Fleet
 from benchmarks.harness.wrk import BULK, GETS, SINGLES, Load, measure, send
 from benchmarks.sections.rates import REDIS_CPU
 
-TURN_SECONDS = 0.5
+TURN_SECONDS, LIVES_PER_TURN = 0.5, 300
 TURNS_TABLE = f"Grown fleets, in turns with a new one of {ENGINES:,} engines"
 GROWN, NEW = "a second", "the new fleet"
-BY_SINGLES, BY_BULK = "single readings", "bulk readings"
+BY_SINGLES, BY_BULK, BY_LIVES = "single readings", "bulk readings", "readings of whole lives"
 LOADS = {BY_SINGLES: SINGLES, "one client": Load("single", 1), "GETs": GETS, BY_BULK: BULK}
+WAYS = (*LOADS, BY_LIVES)
 
 
-def turns_row(fleet_name: str, load_name: str) -> str:
-    return f"{fleet_name}, {load_name}"
+def turns_row(fleet_name: str, way: str) -> str:
+    return f"{fleet_name}, {way}"
 
 
 def compare_with_new_fleet(rig: Rig, server: Server, fleet: Fleet, fleet_name: str) -> None:
+    turns = range(math.ceil(rig.seconds))
     with rig.service() as second_server:
         sides = (server, fleet), (second_server, Fleet())
-        for load_name, load in LOADS.items():
+        for way, load in LOADS.items():
             for side in sides:
                 send(rig, *side, BULK if load is BULK else SINGLES, readings=2 * ENGINES)
-            turns = [
-                [measure(rig, *side, load, TURN_SECONDS) for side in sides]
-                for _ in range(math.ceil(rig.seconds))
-            ]
-            ratios = [grown.rate / new.rate for grown, new in turns]
-            cells: dict[str, float | str] = {
-                GROWN: statistics.median(grown.rate for grown, _ in turns),
-                NEW: statistics.median(new.rate for _, new in turns),
-                "ratios of the turns": f"{min(ratios):.2f} to {max(ratios):.2f}",
-                REDIS_CPU: statistics.median(grown.redis_us or 0 for grown, _ in turns),
-            }
-            rig.figures.put(TURNS_TABLE, turns_row(fleet_name, load_name), cells)
-        for side in sides:
-            check_service(rig.traffic, *side)
+            timings = [[measure(rig, *side, load, TURN_SECONDS) for side in sides] for _ in turns]
+            row = turns_row(fleet_name, way)
+            _put(rig, row, [[one.rate for one in turn] for turn in timings])
+            redis_us = statistics.median(grown.redis_us or 0 for grown, _ in timings)
+            rig.figures.put(TURNS_TABLE, row, {REDIS_CPU: redis_us})
+        firsts = [fleet.engines + turn * LIVES_PER_TURN for turn in turns]
+        rates = [[_backfill_rate(rig, one, first) for one, _ in sides] for first in firsts]
+        _put(rig, turns_row(fleet_name, BY_LIVES), rates)
+        sent = len(turns) * LIVES_PER_TURN
+        backfilled = Fleet(sent, fleet.engines, stagger=0, sent=sent * LIFE_LENGTH)
+        for one, its_fleet in sides:
+            check_service(rig.traffic, one, its_fleet)
+            check_service(rig.traffic, one, backfilled)
+
+
+def _backfill_rate(rig: Rig, server: Server, first: int) -> float:
+    lives = Fleet(LIVES_PER_TURN, first, stagger=0)
+    bodies = list(rig.json_bodies(lives, LIFE_LENGTH))
+    started = time.perf_counter()
+    server.post_bodies(bodies, "application/json")
+    return lives.sent / (time.perf_counter() - started)
+
+
+def _put(rig: Rig, row: str, rates: list[list[float]]) -> None:
+    """`rates` holds the grown fleet's and the new one's in each turn."""
+    grown, new = map(statistics.median, zip(*rates, strict=True))
+    ratios = [first / second for first, second in rates]
+    spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
+    rig.figures.put(TURNS_TABLE, row, {GROWN: grown, NEW: new, "ratios of the turns": spread})
