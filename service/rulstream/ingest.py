@@ -117,11 +117,7 @@ class Ingest:
             some = heads.take(np.flatnonzero(plain).tolist())
             lost += await self._append(some, numbers[np.repeat(plain, lengths)], lengths[plain])
         ends = lengths.cumsum()
-        # The usual retry. It comes when the service is slow already, so it must not cost a window.
-        resent = current & (lengths == 1) & self._is_latest(heads, numbers[ends - 1])
-        if resent.any():
-            self._outcome.duplicates += int(resent.sum())
-            self._answer(heads.take(np.flatnonzero(resent).tolist()))
+        resent = self._answer_retries(heads, numbers[ends - 1], among=current & (lengths == 1))
         others = np.flatnonzero(~plain & ~resent).tolist()
         # Most engines without a head are new, and have no window to make room for.
         at_once = self._engines.windows_at_once * (1 if any(heads.tokens[n] for n in others) else 8)
@@ -131,11 +127,18 @@ class Ingest:
             lost += await self._place([engine_ids[n] for n in group], runs)
         return lost
 
-    def _is_latest(self, heads: Heads, numbers: Ints) -> Flags:
-        """Whether each engine's one reading is the last that it has stored."""
+    def _answer_retries(self, heads: Heads, numbers: Ints, among: Flags) -> Flags:
+        """Answer the engines whose one reading is stored as their latest, and say which they are.
+
+        This usual retry comes when the service is slow already, so it must not cost a window.
+        """
         prints = self._engines.layout.fingerprints
-        same: Flags = prints(self._rows.take(numbers)) == prints(heads.records["last"])
-        return same & (heads.latest > 0)
+        resent: Flags = prints(self._rows.take(numbers)) == prints(heads.records["last"])
+        resent &= among & (heads.latest > 0)
+        if which := np.flatnonzero(resent).tolist():
+            self._outcome.duplicates += len(which)
+            self._answer(heads.take(which))
+        return resent
 
     async def _append(self, heads: Heads, numbers: Ints, lengths: Ints) -> list[int]:
         """The usual case: one model step a reading, and no window is read."""
