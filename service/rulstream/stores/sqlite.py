@@ -5,6 +5,7 @@ import functools
 import json
 import os
 import sqlite3
+import time
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -65,6 +66,19 @@ def _on_its_thread(
     return call
 
 
+async def _create_tables(connection: sqlite3.Connection) -> None:
+    """Tries again, as SQLite does not wait for the lock that turns a new file to WAL."""
+    deadline = time.monotonic() + LOCK_WAIT_SECONDS
+    while True:
+        try:
+            connection.executescript(SCHEMA)
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+        await asyncio.sleep(0.01)
+
+
 class SqliteStore:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self.thread = ThreadPoolExecutor(1, "sqlite")
@@ -77,7 +91,7 @@ class SqliteStore:
             connection = sqlite3.connect(
                 folder / FILE_NAME, LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
             )
-            connection.executescript(SCHEMA)
+            await _create_tables(connection)
         except (OSError, sqlite3.DatabaseError) as error:
             raise CannotStart(f"the store {folder / FILE_NAME} can't be opened: {error}") from error
         return cls(connection)
