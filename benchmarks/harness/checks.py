@@ -83,10 +83,17 @@ def check_window(traffic: Traffic, number: int, cycles: ArrayLike, values: Array
         raise BenchmarkFailed(f"engine {number} holds other values than it was sent")
 
 
-def check_service(traffic: Traffic, server: Server, fleet: Fleet) -> None:
+def check_service(traffic: Traffic, server: Server, *fleets: Fleet) -> None:
     """Every engine's count and answer, and a few engines' stored values."""
     listed = {as_answer(one)[0]: one for one in _listed(server)}
-    found = [listed[number] for number in fleet.numbers.tolist() if number in listed]
+    for fleet in fleets:
+        found = [listed[number] for number in fleet.numbers.tolist() if number in listed]
+        _check_fleet(traffic, server, fleet, found)
+
+
+def _check_fleet(
+    traffic: Traffic, server: Server, fleet: Fleet, found: list[dict[str, Any]]
+) -> None:
     check_counts(fleet, [one["readings"] for one in found])
     check_last_answers(traffic, fleet, list(map(as_answer, found)))
     for one in found[:: max(1, len(found) // WINDOWS_READ)]:

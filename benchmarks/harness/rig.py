@@ -6,6 +6,7 @@ import shutil
 import socket
 import sys
 import tempfile
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -63,9 +64,12 @@ class Server:
     def post(self, path: str, body: str | bytes, media_type: str = "application/json") -> None:
         _checked(self.http.post(path, content=body, headers={"content-type": media_type}))
 
-    def post_bodies(self, bodies: Iterable[bytes], media_type: str) -> None:
+    def post_bodies(self, bodies: Iterable[bytes], media_type: str) -> float:
+        """The seconds that sending took. The bodies are all made first."""
+        made, started = list(bodies), time.perf_counter()
         with ThreadPoolExecutor(BULK_CONNECTIONS) as senders:
-            list(senders.map(lambda body: self.post("/v1/readings", body, media_type), bodies))
+            list(senders.map(lambda body: self.post("/v1/readings", body, media_type), made))
+        return time.perf_counter() - started
 
 
 def _checked(reply: httpx.Response) -> httpx.Response:

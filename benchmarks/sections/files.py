@@ -1,7 +1,6 @@
 """Whole lives: backfilled into the service, and scored by `predict`."""
 
 import csv
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -44,10 +43,8 @@ def backfill(rig: Rig) -> None:
     ):
         with rig.service() as server:
             fleet = whole_lives(rig)
-            bodies = list(make(fleet, LIFE_LENGTH))
-            started = time.perf_counter()
-            server.post_bodies(bodies, media_type)
-            _put(rig, row, fleet, time.perf_counter() - started, server.process.megabytes("VmHWM"))
+            seconds = server.post_bodies(make(fleet, LIFE_LENGTH), media_type)
+            _put(rig, row, fleet, seconds, server.process.megabytes("VmHWM"))
             check_service(rig.traffic, server, fleet)
     fleet = whole_lives(rig)
     with rig.service() as server, replaying(rig, server, fleet) as replay:

@@ -1,7 +1,6 @@
 """Bulk readings that are not simply each engine's next, as a list."""
 
 import json
-import time
 
 from benchmarks.harness.checks import check_service
 from benchmarks.harness.rig import Rig, as_json_bodies
@@ -23,10 +22,8 @@ def kinds(rig: Rig) -> None:
             ("a retry of that", following),
             ("its next, with sensors by name", [_by_name(row, names) for row in named]),
         ):
-            bodies = list(as_json_bodies(iter(rows), 1))
-            started = time.perf_counter()
-            server.post_bodies(bodies, "application/json")
-            rig.figures.put(KINDS_TABLE, kind, {RATE: len(rows) / (time.perf_counter() - started)})
+            seconds = server.post_bodies(as_json_bodies(iter(rows), 1), "application/json")
+            rig.figures.put(KINDS_TABLE, kind, {RATE: len(rows) / seconds})
         check_service(rig.traffic, server, fleet)
 
 

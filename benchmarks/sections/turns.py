@@ -2,7 +2,6 @@
 
 import math
 import statistics
-import time
 
 from benchmarks.harness.checks import check_service
 from benchmarks.harness.rig import Rig, Server
@@ -39,17 +38,14 @@ def compare_with_new_fleet(rig: Rig, server: Server, fleet: Fleet, fleet_name: s
         _put(rig, turns_row(fleet_name, BY_LIVES), rates)
         sent = len(turns) * LIVES_PER_TURN
         backfilled = Fleet(sent, fleet.engines, stagger=0, sent=sent * LIFE_LENGTH)
-        for one, its_fleet in sides:
-            check_service(rig.traffic, one, its_fleet)
-            check_service(rig.traffic, one, backfilled)
+        for side in sides:
+            check_service(rig.traffic, *side, backfilled)
 
 
 def _backfill_rate(rig: Rig, server: Server, first: int) -> float:
     lives = Fleet(LIVES_PER_TURN, first, stagger=0)
-    bodies = list(rig.json_bodies(lives, LIFE_LENGTH))
-    started = time.perf_counter()
-    server.post_bodies(bodies, "application/json")
-    return lives.sent / (time.perf_counter() - started)
+    seconds = server.post_bodies(rig.json_bodies(lives, LIFE_LENGTH), "application/json")
+    return lives.sent / seconds
 
 
 def _put(rig: Rig, row: str, rates: list[list[float]]) -> None:

@@ -6,11 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 
-def on_every_core(work: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
+def on_every_core(work: Callable[[Task], None], tasks: Iterable[Task]) -> None:
     # Threads beyond the cores that this process may use would only spoil each other's caches.
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     with ThreadPoolExecutor(cores) as threads:
-        return list(threads.map(work, tasks))
+        list(threads.map(work, tasks))  # raises a task's error
