@@ -13,8 +13,8 @@ from rulstream.api.fleet_routes import Download
 from rulstream.api.parameters import Running, Turn
 from rulstream.api.replies import encode
 from rulstream.fleet.plan import FleetPlan, plan_fleet
+from rulstream.plan_schemas import MaintenancePlan, Visit
 from rulstream.planning.terms import FAILURE_COST, MOST_FAILURE_COST, Terms
-from rulstream.schemas import MaintenancePlan, Visit
 from rulstream.tables.writing import Cells, csv_bytes
 
 router = APIRouter(tags=["plan"])

@@ -13,6 +13,7 @@ from rulstream.client.batches import send_batches, send_body
 from rulstream.client.exchange import Exchange, Plan
 from rulstream.errors import InvalidInput, NotFound, RulstreamError
 from rulstream.model.bundle import Manifest
+from rulstream.plan_schemas import MaintenancePlan
 from rulstream.readings import check_engine_id
 from rulstream.schemas import (
     BulkReply,
@@ -22,7 +23,6 @@ from rulstream.schemas import (
     Explanation,
     FleetSummary,
     History,
-    MaintenancePlan,
     Prediction,
     Status,
 )

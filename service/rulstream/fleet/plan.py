@@ -14,10 +14,10 @@ from rulstream.fleet.heads import Heads
 from rulstream.fleet.rescoring import rescored
 from rulstream.model.bundle import STATUSES, Manifest
 from rulstream.model.risk import estimates
+from rulstream.plan_schemas import PlanSummary, Review, Unplanned, UnplannedReason, Visit
 from rulstream.planning.schedule import schedule
 from rulstream.planning.terms import Terms
 from rulstream.readings import timestamp
-from rulstream.schemas import PlanSummary, Review, Unplanned, UnplannedReason, Visit
 
 # One plan replays at most about this many engines that another model scored. The rest must wait
 # for the rescoring in the background.
