@@ -4,25 +4,56 @@ from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
-Status = Literal["healthy", "unknown", "warning", "critical"]
+Status = Literal["healthy", "unknown", "warning", "abnormal", "critical"]
+"""From the best to the worst."""
+ReasonKind = Literal["departure", "limit", "wear", "missing", "frozen", "setting", "uncertain"]
+EventKind = Literal["overhaul", "sensor_fault", "new_normal", "note", "acknowledged", "work_order"]
+
+
+class Reason(TypedDict):
+    """Why an engine is not healthy. `since` is a cycle, and `since_time` that cycle's time."""
+
+    kind: ReasonKind
+    sensor: str | None
+    value: float | None
+    expected: float | None
+    since: int | None
+    since_time: NotRequired[str | None]
+    text: str
+
+
+class InHand(TypedDict):
+    """The acknowledgement or work order by which someone has taken an engine up. It lapses at
+    `until`, when the engine's status gets worse, and at the next overhaul."""
+
+    id: str
+    kind: Literal["acknowledged", "work_order"]
+    by: str | None
+    until: str | None
+    note: NotRequired[str | None]
 
 
 class Prediction(TypedDict):
-    """An engine's RUL after its latest cycle, with a calibrated 90% interval."""
+    """An engine's status and RUL after its latest cycle, with a calibrated 90% interval. The RUL
+    is null if the model has neither a wear model nor limits. An `anomaly` over 1 is abnormal."""
 
     engine_id: str
     cycle: int
     time: str | None
-    rul: float
-    lower: float
-    upper: float
+    rul: float | None
+    lower: float | None
+    upper: float | None
     capped: bool
     status: Status
     readings: int
     warnings: list[str]
     model: str
     updated_at: str
-    failure_probability: NotRequired[float]
+    anomaly: NotRequired[float]
+    reasons: NotRequired[list[Reason]]
+    standing_since: NotRequired[str | None]
+    in_hand: NotRequired[InHand | None]
+    failure_probability: NotRequired[float | None]
 
 
 class Rejection(TypedDict):
@@ -52,18 +83,31 @@ class EngineIds(TypedDict):
     next: str | None
 
 
+class Issued(TypedDict):
+    """The last answer that was given while a reading was its engine's latest."""
+
+    rul: float | None
+    lower: float | None
+    upper: float | None
+    status: Status
+    model: str
+
+
 class PastReading(TypedDict):
-    """A stored reading, the prediction at it, and each sensor's drift from healthy in spreads."""
+    """A stored reading and the served model's prediction at it. For each sensor, `drift` is its
+    distance from healthy in spreads, and `doubted` whether its value was not believed."""
 
     cycle: int
     age: int
     time: str | None
     settings: list[float | str | None]
     sensors: list[float | None]
-    rul: float
-    lower: float
-    upper: float
+    rul: float | None
+    lower: float | None
+    upper: float | None
     drift: list[float | None]
+    doubted: list[bool]
+    issued: Issued | None
 
 
 class History(TypedDict):
@@ -76,6 +120,17 @@ class History(TypedDict):
     ended_cycle: int | None
     ended_at: str | None
     readings: list[PastReading]
+
+
+class Sample(TypedDict):
+    time: str
+    values: dict[str, float | str]
+
+
+class Samples(TypedDict):
+    """The samples of one step, as they were sent."""
+
+    samples: list[Sample]
 
 
 class SensorEffect(TypedDict):
@@ -93,24 +148,68 @@ class SensorEffect(TypedDict):
     ignored: bool
 
 
+class LimitForecast(TypedDict):
+    """`level` is the sensor's smoothed value now. `rul` is the cycles until it passes `value`."""
+
+    sensor: str
+    comparison: Literal[">", "<"]
+    value: float
+    level: float | None
+    rul: float | None
+    lower: float | None
+    upper: float | None
+
+
 class Explanation(TypedDict):
     """`healthy_rul` is the RUL at this age had every sensor always read healthy. With the effects,
     costliest first, it adds up to `rul`."""
 
     engine_id: str
     cycle: int
-    rul: float
-    healthy_rul: float
+    rul: float | None
+    healthy_rul: float | None
     sensors: list[SensorEffect]
+    limits: NotRequired[list[LimitForecast]]
     model: str
 
 
+class Event(TypedDict):
+    """What a person reported of an engine. `life` is the life that it lies in, or that it ended."""
+
+    id: str
+    kind: EventKind
+    life: int
+    cycle: int | None
+    time: str | None
+    failed: bool | None
+    sensor: str | None
+    until: str | None
+    note: str | None
+    by: str | None
+    recorded_at: str | None
+
+
+class Events(TypedDict):
+    events: list[Event]
+
+
+class RecordedEvent(Event):
+    """`notices` tell what the sender may not expect: a closed life split, or an engine created."""
+
+    engine_id: str
+    notices: list[str]
+
+
 class ClosedLife(TypedDict):
+    """`id` is the overhaul's, among the engine's events."""
+
     engine_id: str
     life: int
     cycle: int
     time: str | None
     failed: bool
+    id: NotRequired[str]
+    notices: NotRequired[list[str]]
 
 
 class Forecast(TypedDict):
@@ -118,11 +217,26 @@ class Forecast(TypedDict):
     expected_failures: float
 
 
+class Departure(TypedDict):
+    """A sensor that reads too high, or too low, on much of the fleet at once."""
+
+    sensor: str
+    direction: Literal["high", "low"]
+    engines: int
+    text: str
+
+
 class FleetSummary(TypedDict):
+    """Of the running engines that are silent or not healthy, `waiting` counts those that nobody
+    has taken up. `forecast` is empty if the model gives no RUL."""
+
     engines: int
     in_shop: int
     counts: dict[Status, int]
     silent: int
+    waiting: NotRequired[int]
+    in_hand: NotRequired[int]
+    departures: NotRequired[list[Departure]]
     silent_after_seconds: float
     warning_at: float
     critical_at: float
