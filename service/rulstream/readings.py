@@ -17,6 +17,7 @@ MAX_CYCLE = 2_000_000_000
 MIN_TIME, MAX_TIME = -2_208_988_800, 7_258_118_400
 MAX_VALUE = 1e30  # well inside float32
 MAX_ID_LENGTH = 128
+MAX_CLOSED_LIVES = 1000
 # U+FFFD stands in for bytes that were not UTF-8, so two different ids could share it.
 _BARRED = r"/\x00-\x1f\x7f-\x9f\ufffd"
 ENGINE_ID_PATTERN = rf"^\.*[^.{_BARRED}][^{_BARRED}]*$"
@@ -62,11 +63,18 @@ class Readings:
     For a timed bundle each row is a sample: it has a time, its cycle is 0, and its `values` follow
     `lives.steps.sample_columns`, with NaN for those that it does not name.
     """
+    lives: Ints | None = None
+    """The life that each counted reading names, 0 where it names none; None if none does."""
 
     @property
     def dates(self) -> Doubles:
         """`times`, as an array in any case."""
         return np.full(len(self), np.nan) if self.times is None else self.times
+
+    @property
+    def named_lives(self) -> Ints:
+        """`lives`, as an array in any case."""
+        return np.zeros(len(self), np.int64) if self.lives is None else self.lives
 
     def __len__(self) -> int:
         return len(self.engine_ids)
@@ -74,16 +82,19 @@ class Readings:
     def take(self, rows: Ints) -> "Readings":
         engine_ids = [self.engine_ids[row] for row in rows.tolist()]
         times = None if self.times is None else self.times[rows]
-        return Readings(engine_ids, self.cycles[rows], self.values[rows], times)
+        lives = None if self.lives is None else self.lives[rows]
+        return Readings(engine_ids, self.cycles[rows], self.values[rows], times, lives)
 
     @staticmethod
     def join(parts: Sequence["Readings"]) -> "Readings":
         dated = any(part.times is not None for part in parts)
+        named = any(part.lives is not None for part in parts)
         return Readings(
             [engine_id for part in parts for engine_id in part.engine_ids],
             np.concatenate([part.cycles for part in parts]),
             np.concatenate([part.values for part in parts]),
             np.concatenate([part.dates for part in parts]) if dated else None,
+            np.concatenate([part.named_lives for part in parts]) if named else None,
         )
 
     def by_engine(self, rows: Ints) -> tuple[list[str], Ints, Ints]:
@@ -105,9 +116,11 @@ def as_readings(given: Sequence[JsonReading]) -> Readings:
         values += one.get("settings", ())
         values += one["sensors"]
     times = [one.get("time") for one in given]
+    lives = [one.get("life") or 0 for one in given]
     return Readings(
         [one["engine_id"] for one in given],
         np.array([one.get("cycle", 0) for one in given], np.int64),
         np.fromiter(values, np.float32, len(values)).reshape(len(given), -1),  # None is NaN
         None if times.count(None) == len(times) else np.array(times, np.float64),
+        np.array(lives, np.int64) if any(lives) else None,
     )
