@@ -29,12 +29,12 @@ def dated(write=lambda moment: f"{moment:%Y-%m-%d}", name="date", step=timedelta
 
 def trained_on(tmp_path, *tables, ignore=(), keep=(), failed=None, **hints):
     files = [save(tmp_path / f"{n}.csv", rows) for n, rows in enumerate(tables)]
-    return read_lives(files, Hints(**hints), ignore=ignore, keep=keep, failed=failed)
+    return read_lives(files, Hints.of(**hints), ignore=ignore, keep=keep, failed=failed)
 
 
 def scored(tmp_path, manifest, *tables, **hints):
     files = [save(tmp_path / f"{n}.csv", rows) for n, rows in enumerate(tables)]
-    return read_readings(files, manifest, Hints(**hints)).accepted(manifest)
+    return read_readings(files, manifest, Hints.of(**hints)).accepted(manifest)
 
 
 def assert_whole(lives):

@@ -51,7 +51,7 @@ def samples(days=range(42)):
 
 def hints(tmp_path, log=LOG, **more):
     given = {"step": DAY, "running": RUNNING, "timezone": "Europe/Berlin"} | more
-    return Hints(events=str(save(tmp_path / "log.csv", log)), **given)
+    return Hints.of(events=str(save(tmp_path / "log.csv", log)), **given)
 
 
 @pytest.fixture
@@ -80,7 +80,7 @@ def test_a_step_is_chosen_and_named_and_stops_are_pointed_out(tmp_path, historia
 
 def test_a_prediction_reads_the_open_life_and_a_replay_sends_samples(tmp_path, historian):
     model = manifest_of(read_lives([historian], hints(tmp_path)))
-    given = Hints(events=hints(tmp_path).events)
+    given = Hints.of(events=hints(tmp_path).events)
     found = read_readings(historian, model, given).accepted(model)
     assert found.engines()[1].tolist() == [7, 17] and found.ages[-1] == 17
     unlogged = read_readings(historian, model).accepted(model)
@@ -136,7 +136,7 @@ def test_a_log_s_other_words_are_asked_about(tmp_path, historian):
     with pytest.raises(InvalidInput, match="--event 'planned inspection=planned'"):
         read_lives([historian], hints(tmp_path, log))
     for kind, count in [("ignore", 5), ("planned", 6)]:
-        given = hints(tmp_path, log, event_kinds={"Planned inspection": kind})
+        given = hints(tmp_path, log, event={"Planned inspection": kind})
         assert len(read_lives([historian], given).lengths) == count
     bare = [{"machine": row["asset"], "day": row["date"]} for row in LOG]
     with pytest.raises(InvalidInput, match="no column says which entries were failures"):
@@ -156,7 +156,7 @@ def test_each_component_is_a_fleet_of_its_own(tmp_path, historian):
     with pytest.raises(InvalidInput, match=r"'bearing', 'seal'.*--component"):
         read_lives([historian], hints(tmp_path, log))
     for part, lengths in [("bearing", [9, 20, 12, 17]), ("Seal", [22, 7, 12, 17])]:
-        lives = read_lives([historian], hints(tmp_path, log, components=[part]))
+        lives = read_lives([historian], hints(tmp_path, log, component=[part]))
         assert lives.lengths.tolist() == lengths
 
 
@@ -198,7 +198,7 @@ def test_a_flag_in_the_middle_of_a_table_cuts_lives(tmp_path, clock):
 def test_a_log_of_cycles_cuts_a_counter_that_runs_on(tmp_path):
     flagged = one_pump(lambda n, row: {"cycle": n + 1})
     log = [{"pump": "P-01", "cycle": r["cycle"], "type": "failed"} for r in flagged if r["failed"]]
-    given = Hints(events=str(save(tmp_path / "log.csv", log[:3])))
+    given = Hints.of(events=str(save(tmp_path / "log.csv", log[:3])))
     file = save(tmp_path / "a.csv", [row | {"failed": 0} for row in flagged])
     lives = read_lives([file], given)
     assert lives.cycles.tolist() == [row["day"] for row in ROWS]

@@ -1,49 +1,15 @@
-"""The options of every command that reads a table."""
+"""The options of every command that reads a table. Each is the field of its name in `Hints`."""
 
 import functools
-import re
+import inspect
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
-from rulstream.tables.hints import EVENT_KINDS, ROW_ORDER, SECONDS_IN, Hints
-
-
-def _pairs(_context: click.Context, _option: click.Parameter, given: tuple[str]) -> dict[str, str]:
-    pairs = [pair.partition("=") for pair in given]
-    if not all(name and column for name, _, column in pairs):
-        raise click.BadParameter("write NAME=COLUMN, as in sensor_2=inlet_temperature")
-    return {name: column for name, _, column in pairs}
-
-
-def _step(_context: click.Context, _option: click.Parameter, given: str | None) -> float | None:
-    if given is None:
-        return None
-    found = re.fullmatch(r"\s*(\d{1,9}(?:\.\d+)?)\s*(s|min|m|h|d|w|H|D|W)\s*", given)
-    if not found or not float(found[1]):
-        raise click.BadParameter("write a number and s, min, h, d or w, as in 15min or 1d")
-    return float(found[1]) * SECONDS_IN[found[2].lower()]
-
-
-def _rule(
-    _context: click.Context, _option: click.Parameter, given: str | None
-) -> tuple[str, str, float] | None:
-    if given is None:
-        return None
-    found = re.fullmatch(r"(.+?)(>=|<=|!=|==?|>|<)\s*([+-]?\d*\.?\d+(?:[eE][+-]?\d\d?)?)\s*", given)
-    if not found:
-        raise click.BadParameter("write a column, a comparison and a number, as in 'flow>10'")
-    return found[1].strip(), found[2].replace("==", "="), float(found[3])
-
-
-def _kinds(_context: click.Context, _option: click.Parameter, given: tuple[str]) -> dict[str, str]:
-    kinds = {word: kind for word, _, kind in (pair.rpartition("=") for pair in given)}
-    if not set(kinds.values()) <= set(EVENT_KINDS):
-        raise click.BadParameter("write WORD=failed, WORD=planned or WORD=ignore")
-    return kinds
-
+from rulstream.errors import InvalidInput
+from rulstream.tables.hints import ROW_ORDER, Hints
 
 files_argument = click.argument(
     "files", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, allow_dash=True)
@@ -56,80 +22,61 @@ model_option = click.option(
     help="A bundle's folder; else the shipped turbofan model.",
 )
 
+# What each takes, which is nothing for a switch, and what it means.
 OPTIONS = {
-    "id": click.option(
-        "--id", metavar="COLUMN", help="The engine id's column: a name or a number."
-    ),
-    "cycle": click.option(
-        "--cycle",
-        metavar="COLUMN",
-        help=f"The cycle's or time's column, or `{ROW_ORDER}` to count each engine's rows.",
-    ),
-    "columns": click.option(
-        "--column",
-        "columns",
-        metavar="NAME=COLUMN",
-        multiple=True,
-        callback=_pairs,
-        help="Read the setting or sensor NAME from COLUMN. Repeat for each.",
-    ),
-    "decimal": click.option(
-        "--decimal", type=click.Choice(".,"), help="The decimal mark, if the file leaves a doubt."
-    ),
-    "encoding": click.option(
-        "--encoding", metavar="NAME", help="Needed only if not UTF-8, UTF-16 or Windows-1252."
-    ),
-    "sheet": click.option("--sheet", metavar="NAME", help="A workbook's sheet; else its largest."),
-    "date_format": click.option(
-        "--date-format", metavar="FORMAT", help="As in %d/%m/%Y, if the dates leave a doubt."
-    ),
-    "timezone": click.option(
-        "--timezone", metavar="ZONE", help="As in Europe/Berlin, for times that name no zone."
-    ),
-    "step": click.option(
-        "--step",
-        metavar="1d",
-        callback=_step,
-        help="In training: the time that one cycle of dated files stands for; else chosen.",
-    ),
-    "running": click.option(
-        "--running",
-        metavar="RULE",
-        callback=_rule,
-        help="In training: when a machine runs, as in 'flow>10'. Other steps are no wear.",
-    ),
-    "events": click.option(
-        "--events",
-        metavar="LOG",
-        type=click.Path(exists=True, dir_okay=False),
-        help="A maintenance log: an engine, a date, and whether it failed or was planned.",
-    ),
-    "event_kinds": click.option(
-        "--event",
-        "event_kinds",
-        metavar="WORD=KIND",
-        multiple=True,
-        callback=_kinds,
-        help="What a word of the log means: failed, planned or ignore. Repeat for each.",
-    ),
-    "components": click.option(
-        "--component",
-        "components",
-        metavar="NAME",
-        multiple=True,
-        help="Read only the log's entries for this part.",
-    ),
+    "id": ("COLUMN", "The engine id's column: a name or a number."),
+    "engine": ("ID", "The id of files that have none, or its place in their names: '{engine}_*'."),
+    "cycle": ("COLUMN", f"The cycle's or time's column, or `{ROW_ORDER}` to count the rows."),
+    "column": ("NAME=COLUMN", "Read the setting or sensor NAME from COLUMN. Repeat for each."),
+    "by_position": ("", "Take the columns in the model's order, whatever their names."),
+    "ignore": ("A,B", "Columns to leave out."),
+    "keep": ("A,B", "Columns that are inputs, though they look like a flag or a quality."),
+    "failed": ("COLUMN", "Is 1, yes or `failed` where a life ended in a failure."),
+    "restarts": ("", "A new life begins wherever the cycle falls."),
+    "strays": ("drop|keep", "What to do with a row whose time is far from all others."),
+    "tag": ("COLUMN", "With one row a tag: the tag's column."),
+    "value": ("A,B", "With one row a tag: the value's column, or one for each type."),
+    "tag_pattern": ("PATTERN", "How tags are named, as in '*/{engine}.{sensor}.PV'."),
+    "quality": ("COLUMN", "The column that says whether a row's values are good."),
+    "good": ("A,B", "The quality codes that mean good."),
+    "decimal": (".|,", "The decimal mark, if the file leaves a doubt."),
+    "encoding": ("NAME", "Needed only if not UTF-8, UTF-16 or Windows-1252."),
+    "sheet": ("NAME", "A workbook's sheet; else its largest, and all with the same header."),
+    "date_format": ("FORMAT", "As in %d/%m/%Y, if the dates leave a doubt."),
+    "timezone": ("ZONE", "As in Europe/Berlin, for times that name no zone."),
+    "step": ("1d", "In training: the time that one cycle of dated files stands for; else chosen."),
+    "running": ("RULE", "In training: when a machine runs, as in 'flow>10'. Stops are no wear."),
+    "events": ("LOG", "A maintenance log: an engine, a date and a kind of work. Repeat for each."),
+    "event": ("WORD=KIND", "What a log's word means: failed, planned or ignore. Repeat for each."),
+    "component": ("NAME", "Read only the log's entries for this part. Repeat for each."),
+    "log_id": ("COLUMN", "The log's column of engines, or the id of its only engine."),
+    "log_date": ("COLUMN", "The log's column of the dates at which lives end."),
+    "log_kind": ("COLUMN", "The log's column of the kinds of work."),
+    "log_where": ("COLUMN=A,B", "Read only the log's entries that have one of these values."),
+    "log_blank_id": ("above|ignore", "What an entry that names no engine is for."),
+    "same_repair": ("7d", "An engine's entries within this time are one repair."),
 }
+REPEATED = ("column", "events", "event", "component", "log_where")
 
 
 def file_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add the options, which the command receives as one argument, `hints`."""
+    own = ("failed", "ignore", "keep") if "failed" in inspect.signature(command).parameters else ()
+    names = [name for name in OPTIONS if name not in own]
 
     @functools.wraps(command)
     def with_hints(**given: Any) -> None:
-        hints = Hints(**{name: given.pop(name) for name in OPTIONS})
+        try:
+            hints = Hints.of(**{name: given.pop(name) for name in names})
+        except InvalidInput as error:
+            raise click.UsageError(str(error)) from error
         command(hints=hints, **given)
 
-    for option in reversed(OPTIONS.values()):
-        with_hints = option(with_hints)
+    for name in reversed(names):
+        takes, meaning = OPTIONS[name]
+        how: dict[str, Any] = {"metavar": takes} if takes else {"is_flag": True}
+        if name == "events":
+            how["type"] = click.Path(exists=True, dir_okay=False)
+        flag = f"--{name.replace('_', '-')}"
+        with_hints = click.option(flag, multiple=name in REPEATED, help=meaning, **how)(with_hints)
     return with_hints

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
@@ -135,9 +134,10 @@ def read_readings(
     samples or a counter's own cycles, with the overhauls between them.
     `extra` names other numeric columns to read where a file has them.
     """
-    sources = [sources] if isinstance(sources, Path | str | bytes) else sources
+    sources = list(sources) if isinstance(sources, list | tuple) else [sources]
     purpose = Purpose.SEND if raw or limits else Purpose.LEARN if every_life else Purpose.SCORE
     hints = hints_for(manifest, hints)
+    failed = failed or hints.failed
     are_samples = bool(manifest.timing) and purpose is Purpose.SEND
 
     def roles_in(table: Table) -> Roles:

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rulstream.arrays import Doubles, Flags, Floats, Ints
 from rulstream.errors import InvalidInput
@@ -16,7 +17,7 @@ from rulstream.tables.columns.roles import Roles, find_roles
 from rulstream.tables.columns.words import are_inputs, with_new_levels
 from rulstream.tables.hints import NO_HINTS, Hints
 from rulstream.tables.log import Log
-from rulstream.tables.parsing.formats import blaming
+from rulstream.tables.parsing.formats import Source, blaming, source_name
 from rulstream.tables.parsing.table import Table, listed, quote
 from rulstream.tables.reading import hints_for, history_of, log_for, records_in
 from rulstream.tables.rows.clock import Clock
@@ -70,6 +71,12 @@ class Lives:
     """For dated files: how their samples became cycles, which then count running steps."""
     age_known: Flags | None = None
     """For each life, whether an overhaul began it. None if all are taken to be seen from new."""
+    stated: Flags = field(default_factory=lambda: np.zeros(0, bool))
+    """For each life, whether a flag or a log says how it ended."""
+    layout: dict[str, Any] = field(default_factory=dict)
+    """How the files were read, for the bundle to keep. `notices` say the same in words."""
+    answers: NDArray[np.int8] | None = None
+    """[readings, columns]: what `sensor_fault` and `new_normal` events say, as `Model` takes it."""
 
     def find(self, name: str) -> int:
         column = Header(self.columns).take([name])
@@ -80,25 +87,29 @@ class Lives:
 
 
 def read_lives(
-    paths: Sequence[Path | str],
+    paths: Sequence[Source],
     hints: Hints = NO_HINTS,
     *,
     ignore: Sequence[str] = (),
     keep: Sequence[str] = (),
     failed: str | None = None,
     like: Manifest | None = None,
+    assume_failed: bool = True,
 ) -> Lives:
     """A bad row stops the reading: a model must not be trained on part of a file unawares.
 
     `keep` names columns that are inputs, though they look like a failure flag. With `like`, the
-    columns, their words and the time step are those of that model.
+    columns, their words and the time step are those of that model. Without `assume_failed`, a life has
+    failed only if a flag or a log says so.
     """
+    ignore, keep, failed = ignore or hints.ignore, keep or hints.keep, failed or hints.failed
+    all_failed, failed = failed == None if failed == ALL_LIVES else failed
     hints = hints_for(like, hints)
     # The running rule needs its column, even where the model is not to read it.
     telling = Header([hints.running[0]] if hints.running and not like else [])
     unread = [name for name in ignore if telling.has(name)]
 
-    def read(path: Path | str, by_date: bool) -> Records:
+    def read(path: Source, by_date: bool) -> Records:
         def roles_in(table: Table) -> Roles:
             skipped = [name for name in ignore if name not in unread]
             roles = find_roles(table, hints, like, ignore=skipped, failed=failed, by_date=by_date)
@@ -114,7 +125,7 @@ def read_lives(
 
     parts = [read(path, bool(hints.step or hints.running or hints.events)) for path in paths]
     if not like and any(part.clock.dated for part in parts):  # An export has cycles and dates.
-        parts = [part if part.clock.dated else read(part.files[0], True) for part in parts]
+        parts = [a if a.clock.dated else read(b, True) for a, b in zip(parts, paths, strict=True)]
     fleets = fleets_in(with_shared_inputs(parts))
     del parts
     logs = [log_for(fleet, hints) for fleet in fleets]
@@ -127,7 +138,9 @@ def read_lives(
                 f"but {one.records.files[0]} in steps of {one.clock.step or 1:g}"
             )
     fleets = [one.records for one in histories]
-    lives = _as_lives(fleets, histories[0].clock, timing, hints.events)
+    lives = _as_lives(fleets, histories[0].clock, timing, listed([*map(source_name, hints.events)]))
+    if not assume_failed:
+        lives.failed &= lives.stated
     if not like:
         flags = {name for fleet in fleets for name in flag_lookalikes(fleet)}
         return _with_real_inputs(lives, flags, Header(unread))
@@ -179,7 +192,7 @@ def _in_order(
         fleet = _faultless(in_order_once(history.records))
         if not len(fleet):
             raise InvalidInput("no reading is left: check --running")
-        if not log and (doubt := doubt_of_failures(fleet)):
+        if not log and (doubt := doubt_of_failures(fleet, ends=False)):
             raise InvalidInput(doubt)
     left_out = _first([bad.detail for bad in history.strays], "such")
     notices = [f"Warning: left out {detail}." for detail in left_out]
@@ -222,6 +235,8 @@ def _as_lives(
         levels={one.name: one.levels for one in first.inputs if one.levels},
         times=np.concatenate([fleet.times for fleet in fleets]) if dated else None,
         timing=timing,
+        stated=np.concatenate([one.outcomes[last] != Outcome.UNSAID for one, last in paired])
+        | any(one.flag_name for one in fleets),
         age_known=known if timing and known.any() else None,
     )
 
@@ -241,10 +256,7 @@ def _how_lives_ended(fleets: Sequence[Records], failed: Flags, log: str | None) 
             + " A life of which it says nothing is taken to have failed."
             * unflagged
         ]
-    notices = [
-        f"All {len(failed):,} lives are taken to have failed at their last rows, as no column "
-        "says otherwise. If some did not, name a column that tells with --failed."
-    ]
+    notices = []
     for name in dict.fromkeys(name for fleet in fleets for name in fixed_marks(fleet)):
         notices.append(f"Warning: {doubt_about(name, 'it marks some lives as a whole')}.")
     return notices

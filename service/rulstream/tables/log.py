@@ -19,7 +19,7 @@ from rulstream.tables.columns.times import holds_dates, read_times
 from rulstream.tables.escaping import unescape
 from rulstream.tables.hints import EVENT_KINDS, Hints
 from rulstream.tables.parsing.dates import DAY
-from rulstream.tables.parsing.formats import blaming, read_table
+from rulstream.tables.parsing.formats import Source, blaming, read_table, source_name
 from rulstream.tables.parsing.table import Table, listed, quote
 
 FAILED, PLANNED, IGNORED = EVENT_KINDS
@@ -50,14 +50,14 @@ class Log:
     notices: list[str]
 
 
-def read_log(path: str, hints: Hints, engine_ids: Sequence[str], dated: bool) -> Log:
+def read_log(path: Source, hints: Hints, engine_ids: Sequence[str], dated: bool) -> Log:
     """The entries for these engines. Any bad row stops the reading, as it may hide an overhaul."""
     table = read_table(path, Hints(encoding=hints.encoding))
     with blaming(path):
         if not table.names:
             raise InvalidInput("a log needs a header, such as engine_id,date,type")
         header = Header(table.names)
-        table = _of_components(table, header, hints.components)
+        table = _of_components(table, header, hints.component)
         engines = _engines(table, header, engine_ids)
         earliest, at = _times(table, header, hints, dated)
         kinds = _kinds(table, header, hints)
@@ -68,7 +68,7 @@ def read_log(path: str, hints: Hints, engine_ids: Sequence[str], dated: bool) ->
     table.notices.append(
         f"{failed.sum():,} failures and {(~failed).sum():,} planned overhauls were read."
     )
-    notices = [f"{path}: {notice}" for notice in table.notices]
+    notices = [f"{source_name(path)}: {notice}" for notice in table.notices]
     return Log(Overhauls(engines[kept], at[kept], failed), earliest[kept], notices)
 
 
@@ -157,7 +157,7 @@ def _times(table: Table, header: Header, hints: Hints, dated: bool) -> tuple[Dou
 
 
 def _kinds(table: Table, header: Header, hints: Hints) -> np.ndarray:
-    given = {word.strip().casefold(): kind for word, kind in hints.event_kinds.items()}
+    given = {word.strip().casefold(): kind for word, kind in hints.event.items()}
 
     def read(column: int) -> tuple[list[str], list[str | None]]:
         cells = [cell.casefold() for cell in table.texts(column)]

@@ -53,7 +53,12 @@ def records_in(
 def log_for(fleet: Records, hints: Hints) -> Log | None:
     if not hints.events:
         return None
-    log = read_log(hints.events, hints, fleet.engine_ids, fleet.clock.dated)
+    log = read_log(
+        hints.events[0] if isinstance(hints.events, tuple) else hints.events,
+        hints,
+        fleet.engine_ids,
+        fleet.clock.dated,
+    )
     fleet.notices += log.notices
     return log
 

@@ -22,6 +22,7 @@ TIME_NAMES = (
 )
 DATE_NAMES = ("timestamp", "datetime", "date", "ts", "epoch", "unixtime")
 LIFE_NAMES = ("life", "lifeno", "lifenumber", "lifeid")
+NASA_NAMES = [f"setting_{n}" for n in range(1, 4)] + [f"sensor_{n}" for n in range(1, 22)]
 
 _INDEX = re.compile(r"(unnamed\d+|index|level0)?")
 

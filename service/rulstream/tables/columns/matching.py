@@ -46,7 +46,7 @@ def match_columns(
     clock = () if counted else _clock_by_name(table, header, model, cycle)
     header.taken.update(clock)
     if None in values and not (partial and set(values) != {None}):
-        values = _by_position(table, header, model, values, fixed=bool(hints.columns))
+        values = _by_position(table, header, model, values, fixed=bool(hints.column))
 
     # An id and a cycle with unknown names stand before the values, in that order.
     first_value = min(column for column in values if column is not None)
@@ -112,7 +112,7 @@ def _clock_by_name(
 def _by_name(table: Table, header: Header, model: Manifest, hints: Hints) -> list[int | None]:
     wanted = model.settings + model.sensors
     values: list[int | None] = [None] * len(wanted)
-    for name, given in hints.columns.items():
+    for name, given in hints.column.items():
         known = [n for n, one in enumerate(wanted) if Header([one.name, *one.aliases]).has(name)]
         if not known:
             names = listed(model.column_names)

@@ -8,7 +8,7 @@ import numpy as np
 from rulstream.errors import InvalidInput
 from rulstream.lives.steps import sample_columns
 from rulstream.model.bundle import Column, Manifest
-from rulstream.tables.columns.header import DATE_NAMES, Header, is_index
+from rulstream.tables.columns.header import DATE_NAMES, NASA_NAMES, Header, is_index
 from rulstream.tables.columns.identity import find_life_column
 from rulstream.tables.columns.keys import Keys, find_keys, repeats_the_date
 from rulstream.tables.columns.matching import match_columns
@@ -21,7 +21,6 @@ from rulstream.tables.parsing.table import Table, quote
 
 AGES, DATES = "(ages)", "(dates)"
 """Keys among the extra columns: an export's cycles beside its times, and dates beside cycles."""
-NASA_NAMES = [f"setting_{n}" for n in range(1, 4)] + [f"sensor_{n}" for n in range(1, 22)]
 
 
 @dataclass

@@ -10,14 +10,15 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import charset_normalizer
+import pyarrow as pa
 
 from rulstream.errors import InvalidInput, TooLarge, UnsupportedMedia
-from rulstream.tables.hints import FILE_LIMITS, NO_HINTS, Hints, Limits
+from rulstream.tables.hints import FILE_LIMITS, NO_HINTS, Hints, Limits, Source
 from rulstream.tables.parsing.delimited import read_delimited, tidied
+from rulstream.tables.parsing.parquet import read_parquet, typed_table
 from rulstream.tables.parsing.table import Table, listed, quote
 
-Source = Path | str | bytes
-"""A path, "-" for standard input, or the content."""
+__all__ = ["Source", "blaming", "read_table", "source_name"]
 
 GZIP, PARQUET, WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -33,7 +34,8 @@ def blaming(*sources: Source) -> Iterator[None]:
     try:
         yield
     except (InvalidInput, TooLarge) as error:
-        raise type(error)(f"{names}: {error}") from error
+        error.args = (f"{names}: {error}",)
+        raise
     except MemoryError:
         raise TooLarge(f"{names}: there is too little memory to read it") from None
 
@@ -41,6 +43,8 @@ def blaming(*sources: Source) -> Iterator[None]:
 def source_name(source: Source) -> str:
     if isinstance(source, bytes):
         return "the CSV body"
+    if isinstance(source, pa.Table):
+        return "the table"
     return "standard input" if str(source) == "-" else str(source)
 
 
@@ -48,16 +52,16 @@ def read_table(source: Source, hints: Hints = NO_HINTS, limits: Limits | None = 
     """`limits` are given for a request's body. A file has `FILE_LIMITS`."""
     is_request, limits = limits is not None, limits or FILE_LIMITS
     with blaming(source):
+        if isinstance(source, pa.Table):
+            return typed_table(source, limits)
         content = _unpacked(_content(source, limits), limits)
         if is_request and content.startswith((PARQUET, *WORKBOOKS)):
             # Neither tells for sure how much memory it will take.
             raise UnsupportedMedia("send CSV, or use `rulstream replay` for Parquet and workbooks")
-        # Their libraries are imported late, as a service's worker never needs them.
         if content.startswith(PARQUET):
-            from rulstream.tables.parsing.parquet import read_parquet
-
             table = read_parquet(content, limits)
         elif content.startswith(WORKBOOKS):
+            # It is imported late, as a service's worker never needs its library.
             from rulstream.tables.parsing.workbook import read_workbook
 
             table = read_workbook(content, hints, limits)

@@ -1,10 +1,9 @@
-"""Parquet, as the table that a CSV file of the same data would give."""
+"""Parquet or an Arrow table, as the table that a CSV file of the same data would give."""
 
 import uuid
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import parquet
 
 from rulstream.errors import InvalidInput
 from rulstream.tables.hints import Limits
@@ -12,6 +11,8 @@ from rulstream.tables.parsing.table import Table
 
 
 def read_parquet(content: bytes, limits: Limits) -> Table:
+    from pyarrow import parquet  # A service's worker never needs it.
+
     try:
         file = parquet.ParquetFile(pa.BufferReader(content))
         stated = file.metadata
@@ -21,6 +22,13 @@ def read_parquet(content: bytes, limits: Limits) -> Table:
         found = file.read(use_threads=False)
     except (pa.ArrowException, OSError) as error:
         raise InvalidInput(f"it is not readable Parquet: {error}") from error
+    return typed_table(found, limits)
+
+
+def typed_table(found: pa.Table, limits: Limits) -> Table:
+    limits.check_shape(found.num_rows, found.num_columns)
+    if not found.num_rows:
+        raise InvalidInput("it has no rows of data")
     names = ["" if name.startswith("__index_level_") else name for name in found.column_names]
     return Table(names, list(map(_cells, found.columns)), np.arange(1, found.num_rows + 1))
 
@@ -35,6 +43,8 @@ def _cells(column: pa.ChunkedArray) -> pa.ChunkedArray:
         return pa.chunked_array(
             [[str(uuid.UUID(bytes=one)) if one else "" for one in cells]], "utf8"
         )
+    if pa.types.is_timestamp(column.type):  # Nanoseconds would take the slow way to read dates.
+        column = column.cast(pa.timestamp("us", column.type.tz and "UTC"), safe=False)
     try:
         return column.cast(pa.string()).fill_null("")
     except pa.ArrowException:

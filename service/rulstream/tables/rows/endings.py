@@ -50,19 +50,19 @@ def fixed_marks(records: Records) -> list[str]:
     ]
 
 
-def doubt_of_failures(records: Records) -> str | None:
+def doubt_of_failures(records: Records, ends: bool = True) -> str | None:
     """For rows in order: why, with no flag, the lives can't be taken to have all failed."""
     if records.flag_name or not len(records):
         return None
     for name, reason in flag_lookalikes(records).items():
         return f"{doubt_about(name, reason)}; if not, leave it out, or in training --keep it"
-    if records.clock.dated:
+    if ends and records.clock.dated:
         lives = records.lives()
-        ends = records.times[_is_last(lives)]
+        lasts = records.times[_is_last(lives)]
         step = np.ptp(records.times[lives == np.bincount(lives).argmax()]) / records.cycles.max()
-        if len(ends) > 2 and (together := (ends >= ends.max() - step).sum()) > 0.8 * len(ends):
+        if len(lasts) > 2 and (together := (lasts >= lasts.max() - step).sum()) > 0.8 * len(lasts):
             return (
-                f"{together:,} of {len(ends):,} lives end together, at "
+                f"{together:,} of {len(lasts):,} lives end together, at "
                 f"{records.time(int(records.times.argmax()))}, as if the data ends there and they "
                 "ran on. Give the maintenance log with --events, or add a column `failed`"
             )
