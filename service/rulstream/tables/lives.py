@@ -99,11 +99,10 @@ def read_lives(
     """A bad row stops the reading: a model must not be trained on part of a file unawares.
 
     `keep` names columns that are inputs, though they look like a failure flag. With `like`, the
-    columns, their words and the time step are those of that model. Without `assume_failed`, a life has
-    failed only if a flag or a log says so.
+    columns, their words and the time step are those of that model. Without `assume_failed`,
+    a life has failed only if a flag or a log says so.
     """
     ignore, keep, failed = ignore or hints.ignore, keep or hints.keep, failed or hints.failed
-    all_failed, failed = failed == None if failed == ALL_LIVES else failed
     hints = hints_for(like, hints)
     # The running rule needs its column, even where the model is not to read it.
     telling = Header([hints.running[0]] if hints.running and not like else [])
