@@ -5,11 +5,7 @@ global:
     # The address at which people open the fleet page, for the links in alerts.
     page: ${PAGE_URL}
 
-alerting:
-  alertmanagers:
-    - static_configs:
-        - targets: [alertmanager:9093]
-
+# `rulstream notify` reads the alerts from here and sends them on.
 rule_files:
   - rules.yml
 

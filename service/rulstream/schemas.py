@@ -49,6 +49,7 @@ class Prediction(TypedDict):
     warnings: list[str]
     model: str
     updated_at: str
+    life: NotRequired[int]
     anomaly: NotRequired[float]
     reasons: NotRequired[list[Reason]]
     standing_since: NotRequired[str | None]

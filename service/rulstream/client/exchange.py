@@ -4,11 +4,13 @@ A plan is a generator. It yields a request and is sent the response or the trans
 yields the seconds to wait. `Client` and `AsyncClient` differ only in how they carry plans out.
 """
 
+import copy
 import itertools
 import os
 import random
+import re
 from collections.abc import Generator, Mapping
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import httpx
 import orjson
@@ -32,6 +34,7 @@ ERRORS = {
         errors.InvalidInput,
     )
 }
+_FLEET = re.compile(r"/fleets/([^/]+)$")
 
 T = TypeVar("T")
 Answer = httpx.Response | httpx.RequestError | None
@@ -49,7 +52,6 @@ class Exchange:
     ) -> None:
         """`url` and `api_key` default to RULSTREAM_URL and RULSTREAM_API_KEY."""
         self._base = _parse_url(url or os.environ.get("RULSTREAM_URL") or DEFAULT_URL)
-        self.url = str(self._base.copy_with(userinfo=b"")).rstrip("/")
         self._retries = retries
         self._timeout = httpx.Timeout(timeout, connect=min(timeout, 5))
         self._headers = {}
@@ -62,6 +64,23 @@ class Exchange:
 
     def _connect(self) -> None:
         raise NotImplementedError
+
+    @property
+    def url(self) -> str:
+        """Without a user or password."""
+        return str(self._base.copy_with(userinfo=b"")).rstrip("/")
+
+    @property
+    def fleet_name(self) -> str:
+        """Empty for the fleet at the service's root."""
+        found = _FLEET.search(self._base.path)
+        return found[1] if found else ""
+
+    def of_fleet(self, name: str) -> Self:
+        """A client of another fleet of the same service. It shares this one's connections."""
+        other, root = copy.copy(self), _FLEET.sub("", self._base.path).rstrip("/")
+        other._base = self._base.copy_with(path=f"{root}/fleets/{name}" if name else root)
+        return other
 
     @property
     def _uses_proxies(self) -> bool:
@@ -135,7 +154,7 @@ def _parse_url(text: str) -> httpx.URL:
         url = httpx.URL()
     if url.scheme not in ("http", "https") or not url.host or not 0 < (url.port or 80) < 2**16:
         raise InvalidInput(f"the service's address must be a URL like {DEFAULT_URL}")
-    return url.copy_with(query=None, fragment=None)
+    return url.copy_with(path=url.path.rstrip("/"), query=None, fragment=None)
 
 
 def _wait(answer: Answer, attempt: int) -> float:
