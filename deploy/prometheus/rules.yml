@@ -1,5 +1,6 @@
 # The label `fleet` is empty for the fleet with no name. Links begin with the external label `page`.
 # Every replica reports the same fleet gauges: take their max, min or avg, never their sum.
+# `rulstream notify --prometheus` passes alerts on, but for those marked as ones that it tells itself.
 groups:
   - name: rulstream-fleet
     rules:
@@ -8,13 +9,14 @@ groups:
         keep_firing_for: 5m # a restart of the service is no all-clear
         labels:
           severity: critical
+          told_by: notify
         annotations:
           summary: >-
             Engine {{ $labels.engine_id }} may fail within {{ $value | printf "%.0f" }} cycles
           link: &engine >-
             {{ $externalLabels.page }}/{{ with $labels.fleet }}fleets/{{ . }}/{{ end }}#/?engine={{ urlquery $labels.engine_id }}
           action: >-
-            Open the engine on the fleet page, read its warnings, and plan its shop visit.
+            Open the engine on the fleet page, read its reasons, and plan its shop visit.
             Report the overhaul afterwards.
 
       # Thousands of engines get an alert each, and the rest must not go unnoticed. Their number is a
@@ -26,26 +28,65 @@ groups:
           ) > 0)
         labels:
           severity: critical
+          told_by: notify
         annotations:
           summary: "Critical engines with no alert of their own: {{ $labels.engines }}"
           link: >-
             {{ $externalLabels.page }}/{{ with $labels.fleet }}fleets/{{ . }}/{{ end }}#/?status=critical
           action: Filter the fleet page by critical to see them all.
 
+      - alert: EngineAbnormal
+        expr: max by (job, fleet, engine_id) (rulstream_flagged_engine_anomaly{status="abnormal"})
+        keep_firing_for: 5m
+        labels:
+          severity: critical
+          told_by: notify
+        annotations:
+          summary: A sensor of engine {{ $labels.engine_id }} departs from what is expected of it
+          link: *engine
+          action: >-
+            Inspect the engine now. Then say on the fleet page whether the sensor is broken or its
+            level is the new normal, or report the overhaul.
+
+      - alert: MoreEnginesAbnormal
+        expr: |
+          count_values by (job, fleet) ("engines", max by (job, fleet) (
+            rulstream_engines{status="abnormal"} - ignoring (status) rulstream_abnormal_engines_named
+          ) > 0)
+        labels:
+          severity: critical
+          told_by: notify
+        annotations:
+          summary: "Abnormal engines with no alert of their own: {{ $labels.engines }}"
+          link: &abnormal >-
+            {{ $externalLabels.page }}/{{ with $labels.fleet }}fleets/{{ . }}/{{ end }}#/?status=abnormal
+          action: Filter the fleet page by abnormal to see them all.
+
+      - alert: FleetDeparture
+        expr: max by (job, fleet, sensor, direction) (rulstream_fleet_departure_engines)
+        keep_firing_for: 5m
+        labels:
+          severity: warning
+          told_by: notify
+        annotations:
+          summary: "{{ $labels.sensor }} reads {{ $labels.direction }} on {{ $value }} engines at once"
+          link: *abnormal
+          action: >-
+            Look for what they share: the weather, the supply, a gateway, or a change of unit.
+
       - alert: EngineUnknown
-        expr: min by (job, fleet, engine_id) (rulstream_flagged_engine_lower_cycles{status="unknown"})
+        expr: max by (job, fleet, engine_id) (rulstream_flagged_engine_anomaly{status="unknown"})
         for: 15m
         keep_firing_for: 5m
         labels:
           severity: warning
+          told_by: notify
         annotations:
-          summary: >-
-            The readings of engine {{ $labels.engine_id }} support no verdict; it may have only
-            {{ $value | printf "%.0f" }} cycles left
+          summary: The readings of engine {{ $labels.engine_id }} support no verdict
           link: *engine
           action: >-
-            Open the engine on the fleet page, and mend the sensor or feed that its warnings name.
-            With no warning it only needs more readings: send its earlier ones, if you have them.
+            Open the engine on the fleet page, and mend the sensor or feed that its reasons name.
+            If it only needs more readings, send its earlier ones.
 
       - alert: MoreEnginesUnknown
         expr: |
@@ -56,6 +97,7 @@ groups:
         keep_firing_for: 5m
         labels:
           severity: warning
+          told_by: notify
         annotations:
           summary: "Unknown engines with no alert of their own: {{ $value }}"
           link: >-
@@ -69,6 +111,7 @@ groups:
         for: 15m
         labels:
           severity: warning
+          told_by: notify
         annotations:
           summary: "Engines with no recent reading, and so an old RUL: {{ $value }}"
           link: >-
@@ -103,7 +146,7 @@ groups:
           severity: warning
         annotations:
           summary: >-
-            {{ $labels.sensor }} is missing or implausible on {{ $value | humanizePercentage }}
+            {{ $labels.sensor }} is missing or not believed on {{ $value | humanizePercentage }}
             of engines
           link: *fleet
           action: >-
@@ -149,6 +192,7 @@ groups:
         for: 2m
         labels:
           severity: critical
+          told_by: notify
         annotations:
           summary: Prometheus can't scrape {{ or $labels.instance "any replica" }}
           action: >-
@@ -213,6 +257,29 @@ groups:
 
   - name: rulstream-bridge
     rules:
+      # Compose finds the bridge by its name, so a dead one is not down but gone.
+      - alert: BridgeDown
+        expr: |
+          max by (job) (max_over_time(up{job=~"bridge.*"}[7d])) unless on (job) up == 1
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: The MQTT bridge is not running
+          action: >-
+            Read its log, and start it before the broker ends its session and drops the messages.
+            For a bridge that was retired, this ends after a week.
+
+      - alert: BridgeSessionLost
+        expr: time() - rulstream_bridge_session_started_timestamp_seconds < 3600
+        labels:
+          severity: critical
+        annotations:
+          summary: The broker had no session for the MQTT bridge, and kept no messages for it
+          action: >-
+            That is expected at a bridge's first start. Otherwise the readings of its absence are
+            missing: send them from the historian, with `rulstream replay`.
+
       - alert: BridgeCutOff
         expr: rulstream_bridge_up == 0
         for: 5m
@@ -233,5 +300,13 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $value | humanizePercentage }} of MQTT messages are bad, and left out"
+          summary: "{{ $value | humanizePercentage }} of MQTT messages are bad, and not stored"
           action: The bridge's log names each one's topic and cause.
+
+      - alert: BridgeMessagesLost
+        expr: increase(rulstream_bridge_dead_letters_refused_total[1h]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: The broker refuses the MQTT bridge's dead letters, so bad messages are lost
+          action: Let the bridge's user publish on the topic that its log names.

@@ -13,7 +13,7 @@ tests:
       - series: rulstream_flagged_engine_lower_cycles{job="rulstream", instance="b", engine_id="A-17", status="critical"}
         values: _x5 15x9 stale
     promql_expr_test:
-      - expr: &firing count without (alertstate, severity, job) (ALERTS{alertstate="firing"})
+      - expr: &firing count without (alertstate, severity, told_by, job) (ALERTS{alertstate="firing"})
         eval_time: 4m
         exp_samples: []
       - expr: *firing
@@ -72,17 +72,17 @@ tests:
           - {labels: '{alertname="EngineCritical", fleet="fans", engine_id="7"}', value: 1}
           - {labels: '{alertname="SensorIgnored", fleet="fans", sensor="rpm"}', value: 1}
 
-  - name: an engine that stays unknown is named, and is not critical however low its interval starts
+  - name: an engine that stays unknown is named
     interval: 1m
     input_series:
       - *up
-      - series: rulstream_flagged_engine_lower_cycles{job="rulstream", instance="a", engine_id="A-17", status="unknown"}
+      - series: rulstream_flagged_engine_anomaly{job="rulstream", instance="a", engine_id="A-17", status="unknown"}
         values: 0x29 stale
-      - series: rulstream_flagged_engine_lower_cycles{job="rulstream", instance="b", engine_id="A-17", status="unknown"}
+      - series: rulstream_flagged_engine_anomaly{job="rulstream", instance="b", engine_id="A-17", status="unknown"}
         values: 0x29 stale
-      - series: rulstream_flagged_engine_lower_cycles{job="rulstream", instance="a", engine_id="B-2", status="unknown"}
+      - series: rulstream_flagged_engine_anomaly{job="rulstream", instance="a", engine_id="B-2", status="unknown"}
         values: 3x9 stale
-      - series: rulstream_flagged_engine_lower_cycles{job="rulstream", instance="b", engine_id="B-2", status="unknown"}
+      - series: rulstream_flagged_engine_anomaly{job="rulstream", instance="b", engine_id="B-2", status="unknown"}
         values: 3x9 stale
     promql_expr_test:
       - expr: *firing
@@ -94,6 +94,37 @@ tests:
           - {labels: '{alertname="EngineUnknown", engine_id="A-17"}', value: 1}
       - expr: *firing
         eval_time: 40m
+        exp_samples: []
+
+  - name: an abnormal engine is named at once, and a departure of the fleet once
+    interval: 1m
+    input_series:
+      - *up
+      - series: rulstream_flagged_engine_anomaly{job="rulstream", instance="a", engine_id="P-1", status="abnormal"}
+        values: _x5 3x20 stale
+      - series: rulstream_flagged_engine_lower_cycles{job="rulstream", instance="a", engine_id="P-1", status="abnormal"}
+        values: _x5 0x20 stale
+      - series: rulstream_engines{job="rulstream", instance="a", status="abnormal"}
+        values: 0x4 1x9 8x9 0x20
+      - series: rulstream_abnormal_engines_named{job="rulstream", instance="a"}
+        values: 0x4 1x19 0x20
+      - series: rulstream_fleet_departure_engines{job="rulstream", instance="a", sensor="flow", direction="low"}
+        values: _x15 8x9 stale
+      - series: rulstream_fleet_departure_engines{job="rulstream", instance="b", sensor="flow", direction="low"}
+        values: _x15 8x9 stale
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{alertname="EngineAbnormal", engine_id="P-1"}', value: 1}
+      - expr: *firing
+        eval_time: 16m
+        exp_samples:
+          - {labels: '{alertname="EngineAbnormal", engine_id="P-1"}', value: 1}
+          - {labels: '{alertname="MoreEnginesAbnormal", engines="7"}', value: 1}
+          - {labels: '{alertname="FleetDeparture", sensor="flow", direction="low"}', value: 1}
+      - expr: *firing
+        eval_time: 35m
         exp_samples: []
 
   - name: unknown engines beyond the named ones
@@ -365,3 +396,41 @@ tests:
         exp_samples:
           - {labels: '{alertname="BridgeMessagesBad"}', value: 1}
           - {labels: '{alertname="BridgeCutOff", peer="broker"}', value: 1}
+
+  - name: the bridge dies, and comes back to a broker that has ended its session
+    interval: 1m
+    input_series:
+      - {series: 'up{job="rulstream", instance="a"}', values: 1x120}
+      - {series: 'up{job="bridge", instance="old"}', values: 1x9 stale}
+      - {series: 'up{job="bridge", instance="new"}', values: _x30 1x90}
+      - series: rulstream_bridge_session_started_timestamp_seconds{job="bridge"}
+        values: _x30 1800x90
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 11m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 13m
+        exp_samples:
+          - {labels: '{alertname="BridgeDown"}', value: 1}
+      - expr: *firing
+        eval_time: 31m
+        exp_samples:
+          - {labels: '{alertname="BridgeSessionLost"}', value: 1}
+      - expr: *firing
+        eval_time: 95m
+        exp_samples: []
+
+  - name: the broker refuses a dead letter
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'rulstream_bridge_dead_letters_refused_total{job="bridge"}', values: 0x20 1x40}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 20m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 25m
+        exp_samples:
+          - {labels: '{alertname="BridgeMessagesLost"}', value: 1}
