@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from prometheus_client import Counter, Histogram
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import RedirectResponse, Response
+from starlette.responses import FileResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from rulstream import metrics
@@ -17,12 +17,13 @@ from rulstream.api.bodies import SMALL_BODY, read_body
 from rulstream.api.fleet_paths import split_fleet
 from rulstream.api.hot_routes import HotRoutes
 from rulstream.api.replies import problem_reply
+from rulstream.api.site_routes import WEB_FOLDER
 from rulstream.errors import Fault, InvalidInput, NotFound, RulstreamError
 from rulstream.readings import ENGINE_ID_RULE
 
 logger = logging.getLogger(__name__)
 
-METHODS = {"GET", "HEAD", "POST", "DELETE"}
+METHODS = {"GET", "HEAD", "POST", "PATCH", "DELETE"}
 HUNG_UP = 499  # counted for a client that left before its reply, as nginx does
 SECURITY_HEADERS = [
     (b"x-content-type-options", b"nosniff"),
@@ -74,13 +75,7 @@ class Gate:
             scope["raw_path"], scope["path"] = within, unquote(within.decode())
         scope["fleet"] = fleet if fleet in self._apps else ""
         try:
-            app = self._apps[scope["fleet"]]
-            if scope["fleet"] and not within:  # the page's addresses are relative to its own
-                app = RedirectResponse(f"{fleet}/", 308)
-            else:
-                await self._check(scope, receive)
-            if fleet != scope["fleet"]:
-                raise NotFound(f"there is no fleet {fleet[:60]!r}; /v1/fleets lists them")
+            app = await self._app_for(fleet, within, scope, receive)
             await app(scope, receive, send_secured)
         except ClientDisconnect:
             pass
@@ -92,12 +87,24 @@ class Gate:
         status = scope.get("sent_status", HUNG_UP)
         return count_request(scope["fleet"], scope["method"], route, status, started)
 
+    async def _app_for(self, fleet: str, within: bytes, scope: Scope, receive: Receive) -> ASGIApp:
+        is_known = fleet == scope["fleet"]
+        from_browser = b"text/html" in dict(scope["headers"]).get(b"accept", b"")
+        if fleet and not within and (is_known or from_browser):
+            return RedirectResponse(f"./{fleet}/", 308)  # the page's addresses are relative to it
+        if not is_known and within == b"/" and from_browser:
+            return FileResponse(WEB_FOLDER / "no-fleet.html", 404)
+        await self._check(scope, receive)
+        if not is_known:
+            raise NotFound(f"there is no fleet {fleet[:60]!r}; /v1/fleets lists them")
+        return self._apps[fleet]
+
     async def _check(self, scope: Scope, receive: Receive) -> None:
         if not is_open(scope["path"]):
             self.access.check(scope["method"], dict(scope["headers"]))
         if scope["path"].startswith("/v1/engines/") and b"%2f" in scope["raw_path"].lower():
             raise InvalidInput(f"engine_id: {ENGINE_ID_RULE}")
-        if scope["method"] != "POST":
+        if scope["method"] not in ("POST", "PATCH"):
             # The body has no use, but a request that proves malformed must not have been acted on.
             await read_body(Request(scope, receive), SMALL_BODY)
 
