@@ -12,7 +12,7 @@ def held_out(median, deviation, truth):
     """Forecasts that claim this deviation. All is in caps."""
     forecasts = np.column_stack([median.clip(max=1), median[:, None] + deviation * ndtri(LEVELS)])
     engines, zeros = np.arange(len(median)) // READINGS, np.zeros(len(median), int)
-    return HeldOut(forecasts, zeros[:, None], truth.clip(0, 1) * CAP, engines, zeros, zeros > 0)
+    return HeldOut(forecasts, truth.clip(0, 1) * CAP, engines, engines, zeros, zeros > 0)
 
 
 def off_by(seed, engines, near, far):

@@ -21,7 +21,6 @@ MISS_RATE = 0.1
 FEWEST_ENGINES = 10
 NEAR, FAR = 0.25, 0.6  # the medians, in caps, at which each of the two scales holds alone
 SCALES, REACHES = np.geomspace(0.5, 8, 128), np.geomspace(1, 6, 64)
-FALSE_ALARMS = 0.002
 MOST_ROWS = 40_000
 
 
@@ -34,8 +33,6 @@ class Calibration:
     """How much further still the lower end reaches, far from failure."""
     least: float = 0.0
     """The share of the estimate by which the interval extends to each side, at least."""
-    strange: float = 1.0
-    """The strangeness above which an engine is warned of."""
 
 
 @dataclass(frozen=True)
@@ -43,10 +40,11 @@ class HeldOut:
     """Readings whose capped RUL is known, each scored by a model that never saw its engine."""
 
     forecasts: Floats
-    strangeness: Floats
     truth: Floats
     """Capped, in cycles."""
     engines: Ints
+    lives: Ints
+    """Each reading's place among the task's lives."""
     cycles: Ints
     hard: Flags
     """Whether the reading is from a copy of its life that was put through hardships."""
@@ -56,11 +54,11 @@ class HeldOut:
 
     def answers(self, calibration: Calibration, cap: int) -> Floats:
         nodes = partial(answer, calibration=calibration, cap=cap)
-        return evaluate(nodes, self.forecasts, self.strangeness, at_once=4096)
+        return evaluate(nodes, self.forecasts, at_once=4096)
 
 
-def answer(forecast: Value, strangeness: Value, calibration: Calibration, cap: int) -> Value:
-    """The nodes from a forecast and each sensor's strangeness to a graph's `prediction`."""
+def answer(forecast: Value, calibration: Calibration, cap: int) -> Value:
+    """The nodes from a forecast to a graph's `prediction`. Its fourth column is unused, and 0."""
     near, far = calibration.near, calibration.far
     mean, *quantiles = np.eye(1 + len(LEVELS))
     median = quantiles[MEDIAN]
@@ -80,22 +78,14 @@ def answer(forecast: Value, strangeness: Value, calibration: Calibration, cap: i
     )
     lower = (least + upper - cap).maximum(least).minimum(most, below)
     estimate = forecast.graph.concat([rul, lower, upper.maximum(above)]).clip(0, cap)
-    return forecast.graph.concat([estimate, strangeness.max() / calibration.strange, scaled])
+    return forecast.graph.concat([estimate, middle * 0, scaled])
 
 
 def calibrate(held: HeldOut, cap: int) -> Calibration:
     """Conformal risk control: every engine counts once, however many readings it has."""
     count = len(np.unique(held.engines[held.truth < cap]))
     allowed = max(MISS_RATE - (1 - MISS_RATE) / max(count, 1), MISS_RATE / 3)
-    strange = max(
-        np.quantile(held.strangeness[held.hard == hard].max(axis=1), 1 - FALSE_ALARMS)
-        for hard in np.unique(held.hard)
-    )
-    calibration = Calibration(
-        least=round(1 / (count + 1), 3) if count < FEWEST_ENGINES else 0,
-        # Among few engines, the next is often stranger than any before it.
-        strange=round(max(float(strange), 1) * (1 + 3 / max(count, 1)), 3),
-    )
+    calibration = Calibration(least=round(1 / (count + 1), 3) if count < FEWEST_ENGINES else 0)
     held = held.only(~held.hard)
     held = held.only(slice(None, None, len(held.truth) // MOST_ROWS + 1))
     near = held.forecasts[:, 1 + MEDIAN] < (NEAR + FAR) / 2

@@ -5,7 +5,7 @@ x = graph.input("x", ["engines", 3])
 model = graph.model({"y": ((x @ weights + 1).op("Relu"), ["engines", 5])})
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -100,6 +100,10 @@ class Value:
         """A 0 keeps that axis as it is."""
         return self.op("Reshape", ints(*shape))
 
+    def take(self, columns: NDArray[np.int64]) -> "Value":
+        """Along the last axis."""
+        return self.op("Gather", columns, axis=-1)
+
     def split(self, sizes: Sequence[int], axis: int = -1) -> list["Value"]:
         return self.graph.node("Split", [self, ints(*sizes)], len(sizes), axis=axis)
 
@@ -141,6 +145,31 @@ class Graph:
 
     def concat(self, parts: Sequence[Operand], axis: int = -1) -> Value:
         return self.op("Concat", *parts, axis=axis)
+
+    def scan(
+        self,
+        step: Callable[..., Sequence[Value]],
+        states: Sequence[Value],
+        sequences: Sequence[Value],
+    ) -> tuple[list[Value], list[Value]]:
+        """Run `step(*states, *one item of each sequence)`, which gives the next states, along the
+        sequences' first axis. Returns the last states, and the states after every step.
+
+        Each node of `step` costs about 0.3 µs a step, so leave out what can be done beforehand.
+        """
+        body = Graph(f"{self._new_name()}.")
+        given = [Value(body, body._new_name()) for _ in [*states, *sequences]]
+        following = step(*given)
+        results = [*following, *(state.op("Identity") for state in following)]
+        inputs, outputs = (
+            [helper.make_tensor_value_info(one.name, TensorProto.FLOAT, None) for one in values]
+            for values in (given, results)
+        )
+        inner = helper.make_graph(body._nodes, "step", inputs, outputs, body._constants)
+        found = self.node(
+            "Scan", [*states, *sequences], len(results), body=inner, num_scan_inputs=len(sequences)
+        )
+        return found[: len(states)], found[len(states) :]
 
     def include(self, model: onnx.ModelProto, *operands: Value) -> list[Value]:
         """Another graph's outputs, given its inputs."""

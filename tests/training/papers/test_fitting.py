@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from rulstream_training.papers.fitting import PATIENCE, run_epoch
+from rulstream_training.papers.fitting import PATIENCE
 from rulstream_training.papers.problems import windowed_fit
 from rulstream_training.papers.windowed import WindowedNetwork
 
@@ -31,7 +31,8 @@ def test_a_member_learns_what_it_would_alone():
     together, alone = fit_of("gru"), fit_of("gru", members=[1])
     before = validation_errors(together)
     for _ in range(3):
-        run_epoch([together, alone])
+        together.run_epoch()
+        alone.run_epoch()
     after = validation_errors(together)
     assert (after < 0.9 * before).all()
     assert after[1] == pytest.approx(validation_errors(alone, [1])[0], rel=1e-3)
@@ -40,7 +41,7 @@ def test_a_member_learns_what_it_would_alone():
 def test_each_member_stops_by_itself_and_keeps_its_best_epoch():
     fit, seen = fit_of("dnn", signal=0.01), []
     while not fit.stopped.all():
-        run_epoch([fit])
+        fit.run_epoch()
         seen.append(validation_errors(fit))
     fit.keep_best()
     for member, best in enumerate(fit.best_epochs.tolist()):
@@ -52,10 +53,9 @@ def test_each_member_stops_by_itself_and_keeps_its_best_epoch():
 
 @pytest.mark.gpu
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-def test_fits_side_by_side_on_a_gpu_agree_with_the_cpu():
+def test_fits_on_a_gpu_agree_with_the_cpu():
     cells = ("dnn", "rnn", "lstm", "gru")
     on_cpu, on_gpu = ([fit_of(cell, device=name) for cell in cells] for name in ("cpu", "cuda"))
-    for _ in range(3):
-        run_epoch(on_cpu)
-        run_epoch(on_gpu)
+    for fit in (on_cpu + on_gpu) * 3:
+        fit.run_epoch()
     np.testing.assert_allclose(*([*map(validation_errors, f)] for f in (on_gpu, on_cpu)), rtol=1e-2)

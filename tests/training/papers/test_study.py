@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from rulstream_training.papers import experiments
-from rulstream_training.papers.__main__ import main
-from rulstream_training.papers.folds import make_folds
+from benchmarks.papers import experiments
+from benchmarks.papers.__main__ import main
+from benchmarks.papers.folds import make_folds
+from rulstream_training.papers.fitting import Fit
 from tests.pumps import pump_rows, save
 
 
@@ -22,18 +23,18 @@ def test_a_fold_by_engine_shares_no_engine_and_one_by_row_does():
 def test_an_interrupted_run_goes_on_to_the_same_table(tmp_path, monkeypatch):
     file, run_epoch, epochs = (
         save(tmp_path / "pumps.csv", pump_rows(15, 0, 12)),
-        experiments.run_epoch,
+        Fit.run_epoch,
         [],
     )
 
     def reproduce(folder, stop_after=None):
-        def counted(fits):
+        def counted(fit):
             if len(epochs) == stop_after:
                 raise KeyboardInterrupt
-            epochs.append(run_epoch(fits))
+            epochs.append(run_epoch(fit))
 
         epochs.clear()
-        monkeypatch.setattr(experiments, "run_epoch", counted)
+        monkeypatch.setattr(Fit, "run_epoch", counted)
         arguments = [str(file), "--out", str(tmp_path / folder), "--only", "dnn-5-by-engine"]
         return CliRunner().invoke(main, arguments, catch_exceptions=False).stdout, len(epochs)
 

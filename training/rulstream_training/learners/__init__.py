@@ -1,4 +1,4 @@
 """The parts of the default recipe: features, the learners that read them, and their blend.
 
-None needs torch. Each part writes its own ONNX nodes, and training runs those same nodes.
+Each part writes its own ONNX nodes, and training runs those same nodes.
 """

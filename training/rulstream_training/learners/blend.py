@@ -3,10 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
+import torch
 from scipy.optimize import nnls
 from scipy.special import ndtri
+from torch import Tensor
 
-from rulstream.arrays import Doubles, Flags, Floats, Ints
+from rulstream.arrays import Doubles, Flags
 from rulstream_training.calibration import LEVELS, MEDIAN
 from rulstream_training.graph import Value, ints
 from rulstream_training.learners.examples import Examples, Learner
@@ -45,7 +47,7 @@ class Blend:
         }
         """For each fold: the weights as a rule, on scant evidence, and at an unknown age."""
 
-    def fit_quantiles(self, opinions: Examples, steps: int) -> Learner:
+    def fit_quantiles(self, opinions: Examples, steps: int, device: str) -> Learner:
         """How far the truth lies from the blend, in its deviations, by the pinball loss."""
         summaries = opinions.held_out(self._summary)
         mean, deviation = summaries[:, :1], summaries[:, 1:2]
@@ -56,20 +58,24 @@ class Blend:
         # Each quantile is the median, less or plus the steps between them, so none can cross.
         rises = ((places[:-1, None] < places) * 1 - (places[:-1, None] < MEDIAN)).astype(np.float32)
 
-        def gradient(outputs: Floats, rows: Ints) -> Floats:
-            sizes, wanted = np.exp(outputs[..., 1:].clip(-8, 4)), truth[rows]
-            quantiles = outputs[..., :1] + sizes @ rises
-            passed = (quantiles > wanted).astype(np.float32)
-            # A censored life ends below a quantile with the chance that the forecast leaves it.
-            some = censored[rows]
-            survived = (levels * (1 - passed[some])).max(axis=-1, keepdims=True)
-            passed[some] *= (levels - survived) / (1 - survived)
-            slopes = (passed - levels) * ((quantiles < wanted) | (wanted < limit[rows]))
-            return np.concatenate([slopes.sum(-1, keepdims=True), slopes @ rises.T * sizes], -1)
-
         start = np.append(0, np.log(np.diff(ndtri(LEVELS))))
-        networks = Perceptrons([summaries.shape[1] - 2, WIDTH], start, self._folds, self._rng)
-        networks.fit(replace(opinions, inputs=summaries[:, 2:].copy()), gradient, steps)
+        sizes = [summaries.shape[1] - 2, WIDTH]
+        networks = Perceptrons(sizes, start, self._folds, device, self._rng)
+        known = networks.tensor(np.column_stack([truth, limit, censored]))
+        chances, steps_up = networks.tensor(levels), networks.tensor(rises)
+
+        def loss(outputs: Tensor, rows: Tensor) -> Tensor:
+            wanted, furthest, unfinished = known.index_select(0, rows).split(1, -1)
+            quantiles = outputs[:, :1] + outputs[:, 1:].clamp(-8, 4).exp() @ steps_up
+            above = (quantiles > wanted).float()
+            # A censored life ends below a quantile with the chance that the forecast leaves it.
+            survived = (chances * (1 - above)).amax(-1, keepdim=True)
+            passed = torch.lerp(above, above * (chances - survived) / (1 - survived), unfinished)
+            # A quantile past the limit is right wherever the truth is past it too.
+            counts = 1 - above * (wanted >= furthest)
+            return ((passed - chances) * counts * (quantiles - wanted)).sum()
+
+        networks.fit(replace(opinions, inputs=summaries[:, 2:].copy()), loss, steps)
 
         def nodes(inputs: Value, fold: int | None) -> Value:
             mean, deviation, rest = self._summary(inputs, fold).split(
@@ -77,7 +83,7 @@ class Blend:
             )
             outputs = networks.nodes(rest, fold).op("ReduceMean", ints(0), keepdims=0)
             median, sizes = outputs.split([1, len(LEVELS) - 1])
-            wider = 1 + SCANT_WIDENING * inputs.op("Gather", ints(-1), axis=1)
+            wider = 1 + SCANT_WIDENING * inputs.take(ints(-1))
             quantiles = mean + deviation * (median + wider * sizes.clip(-8, 4).op("Exp") @ rises)
             return inputs.graph.concat([mean, quantiles])
 
@@ -87,7 +93,7 @@ class Blend:
         """The blend's mean and deviation, then what the quantiles are learned from."""
         count, (usual, scant, unaged) = self._learners, self.weights[fold]
         means, deviations, ageless, hints = inputs.split([count, count, 1, self._hints])
-        weights = inputs.op("Gather", ints(-1), axis=1) * (scant - usual) + usual
+        weights = inputs.take(ints(-1)) * (scant - usual) + usual
         weights += ageless * (unaged - weights)
         mean = (means * weights).sum()
         apart = means - mean

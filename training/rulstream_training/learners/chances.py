@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
+import torch
+from torch import Tensor
 
-from rulstream.arrays import Floats, Ints
+from rulstream.arrays import Ints
 from rulstream_training.graph import Value, ints
 from rulstream_training.learners.examples import Examples, Learner
 from rulstream_training.learners.perceptrons import Perceptrons
@@ -21,6 +23,7 @@ def fit_chances(
     columns: Ints,
     steps: int,
     folds: int,
+    device: str,
     rng: np.random.Generator,
 ) -> Learner:
     """Reads `columns`, each of one of `groups`, and answers with a mean and a deviation."""
@@ -28,27 +31,25 @@ def fit_chances(
     shares = np.maximum(1 - np.abs(places[:, None] - np.arange(len(KNOTS), dtype=np.float32)), 0)
     start, unknown = np.log(shares[examples.known].mean(axis=0) + 1e-3), ~examples.known
     shares[unknown] = examples.left[unknown, None] < KNOTS
-    ones = np.ones((len(KNOTS), 1), np.float32)
+    networks = Perceptrons([len(columns), WIDTH, WIDTH], start, folds, device, rng)
+    targets, censored = networks.tensor(shares), networks.tensor(unknown[:, None]) > 0
+    any_censored = unknown.any()
 
-    def gradient(logits: Floats, rows: Ints) -> Floats:
-        """Of the log likelihood: a censored life may end at any knot that it has not passed."""
-        chances, wanted, censored = (
-            np.exp(logits.clip(-30, 30)),
-            shares.take(rows, 0),
-            unknown[rows],
-        )
-        chances /= chances @ ones
-        possible = wanted[censored] * chances[censored]
-        wanted[censored] = possible / (possible @ ones)
-        return np.asarray(chances - wanted)
+    def loss(logits: Tensor, rows: Tensor) -> Tensor:
+        """The log likelihood: a censored life may end at any knot that it has not passed."""
+        logs, wanted = logits.log_softmax(-1), targets.index_select(0, rows)
+        if any_censored:
+            possible = wanted * logs.detach().clamp(min=-30).exp()
+            possible /= possible.sum(-1, keepdim=True)
+            wanted = torch.where(censored.index_select(0, rows), possible, wanted)
+        return -(wanted * logs).sum()
 
-    networks = Perceptrons([len(columns), WIDTH, WIDTH], start, folds, rng)
     given = replace(examples, inputs=examples.inputs.take(columns, 1))
     sparsity = SPARSITY * (len(np.unique(groups[columns])) - 2)
-    networks.fit(given, gradient, steps, groups[columns], sparsity)
+    networks.fit(given, loss, steps, groups[columns], sparsity)
 
     def nodes(inputs: Value, fold: int | None) -> Value:
-        chances = networks.nodes(inputs.op("Gather", columns, axis=1), fold).op("Softmax")
+        chances = networks.nodes(inputs.take(columns), fold).op("Softmax")
         # Measured from the cap, where the deviation is least, so that rounding can't swamp it.
         short, square = (chances @ np.column_stack([1 - KNOTS, (1 - KNOTS) ** 2])).split([1, 1])
         deviation = (square - short * short + 1e-4).op("Sqrt")

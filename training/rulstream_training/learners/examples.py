@@ -22,6 +22,8 @@ class Examples:
     """In caps, to the life's end. Where that was no failure, the RUL is more."""
     failed: Flags
     engines: Ints
+    lives: Ints
+    """The place, among the task's lives, of the one that the reading copies."""
     sources: Ints
     """A bit for every fold that the reading's life draws on."""
 

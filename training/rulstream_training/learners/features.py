@@ -1,6 +1,6 @@
 """A task's lives as examples for the learners, and the nodes that give the same inputs in service.
 
-The inputs are the features, near 1 in size; then what the strangeness reads; then the cycle.
+The inputs are the features, near 1 in size; then how much was read of late; then the cycle.
 """
 
 from dataclasses import replace
@@ -14,8 +14,8 @@ from rulstream_training.data.training_lives import TrainingLives
 from rulstream_training.graph import Value, ints
 from rulstream_training.learners.examples import Examples
 from rulstream_training.learners.memory import Memory
-from rulstream_training.learners.scaling import Scaling, asinh
-from rulstream_training.synthesis.copies import Copier, Copies, Maker
+from rulstream_training.networks.scaling import Scaling, asinh
+from rulstream_training.synthesis.copies import Copier, Copies, Maker, scaled_lives
 
 # Neighbouring readings teach the same, so only some are kept as examples.
 CLEAN_ROWS, HARD_ROWS, MADE_ROWS = 40_000, 30_000, 100_000
@@ -31,16 +31,11 @@ class Features:
     def __init__(self, task: Task, rng: np.random.Generator) -> None:
         history, self._cap, self._rng = task.history, task.cap, rng
         self._max_age = task.max_age
-        self._scaling, self._columns = Scaling(task), history.values.shape[1]
-        drift, context = self._scaling(history.values)
-        self._telling = _telling(context, history)
-        context = context[:, self._telling]
-        lives = Copies(
-            **vars(replace(history, values=drift)),
-            context=context,
-            left=history.remaining,
-            sources=1 << task.folds,
-        )
+        self._scaling = Scaling(task)
+        lives = scaled_lives(task, self._scaling)
+        self._telling = _telling(lives.context, history)
+        lives = replace(lives, context=lives.context[:, self._telling])
+        drift, context = lives.values, lives.context
         chosen = _for_trends(lives, rng)
         conditions = self._scaling.conditions[chosen.repeat(lives.lengths)]
         maker = Maker(lives.whole(chosen), conditions, task.cap, task.max_age, rng)
@@ -49,11 +44,10 @@ class Features:
             maker.lives.values, maker.noise, left, context.shape[1], task.cap, task.max_age
         )
         self.state_size, self.groups = memory.state_size, memory.owners
-        self.watched = len(self.groups) + np.arange(2 * (memory.channels - memory.codes))
 
         rows = np.sort(rng.permutation(len(lives.cycles))[:CLEAN_ROWS])
-        states = memory.states(lives.cycles, drift, context, lives.lengths, rows)
-        sample = evaluate(memory.describe, states, lives.cycles[rows, None].astype(np.float32))
+        states = memory.replay(lives.cycles, drift, context, lives.lengths, rows)
+        sample = evaluate(memory.describe, *states, lives.cycles[rows, None].astype(np.float32))
         self._centre, self._scale = sample.mean(axis=0), sample.std(axis=0) + 0.003
         # Evidence and context may hardly vary in training, and yet do so in service.
         self._scale[memory.values :] = self._scale[memory.values :].clip(min=0.5)
@@ -61,8 +55,7 @@ class Features:
 
         self.clean = self._examples(lives, rows, states)
         """Real readings."""
-        weights = self.clean.inputs[:, self.watched[len(self.watched) // 2 :]]
-        self._usual_weight = max(float(np.median(weights.sum(axis=1))), 1e-3)
+        self._usual_weight = max(float(np.median(self.clean.inputs[:, -2])), 1e-3)
         copier = Copier(lives, task.cap, task.max_age, rng)
         self.hard = self._drawn(copier, _count(lives, HARD_READINGS, task.epochs), HARD_ROWS)
         """Real readings of lives that met hardships."""
@@ -70,12 +63,13 @@ class Features:
         self.made = self._drawn(maker, self.made_lives, MADE_ROWS)
 
     def nodes(self, readings: Value, state: Value) -> tuple[Value, Value]:
-        """The inputs and the next state, from one reading of each engine."""
-        cycle, gap, values = readings.split([1, 1, self._columns])
+        """From [time, engines, ...]: the inputs, [time x engines, ...], and the next state."""
+        cycle, gap, values = readings.split([1, 1, self._scaling.columns])
         drift, present, context = self._scaling.nodes(values)
-        context = context.op("Gather", self._telling, axis=1)
-        state = self._memory.remember(drift, present, context, gap, state)
-        return self._inputs(state, cycle), state
+        context, size = context.take(self._telling), self._memory.size
+        means, weights, state = self._memory.remember(drift, present, context, gap, state)
+        rows = means.reshape(-1, size), weights.reshape(-1, size), cycle.reshape(-1, 1)
+        return self._inputs(*rows), state
 
     def columns(self, sensors: bool) -> Ints:
         """All features, or all but those of single sensors."""
@@ -85,18 +79,20 @@ class Features:
     def hints(self, inputs: Value) -> list[Value]:
         """Whether the age is unknown, and how much evidence there is."""
         lately = self._memory.age + ints(-2, -1)
-        ageless = inputs.op("Gather", ints(-1), axis=1) > self._max_age
-        return [ageless.float(), inputs.op("Gather", lately, axis=1) * 0.3]
+        ageless = inputs.take(ints(-1)) > self._max_age
+        return [ageless.float(), inputs.take(lately) * 0.3]
 
     def scarcity(self, inputs: Value) -> Value:
         """From 0 with the usual evidence of late, to 1 with none or with an unknown word."""
-        weights = inputs.op("Gather", self.watched[len(self.watched) // 2 :], axis=1)
-        new_word = inputs.op("Gather", ints(self._memory.age + 2), axis=1)
-        return (1 - weights.sum() / self._usual_weight).maximum(new_word).clip(0, 1)
+        lately, new_word = inputs.take(ints(-2)), inputs.take(ints(self._memory.age + 2))
+        return (1 - lately / self._usual_weight).maximum(new_word).clip(0, 1)
 
-    def _inputs(self, state: Value, cycle: Value) -> Value:
-        scores = (self._memory.describe(state, cycle) - self._centre) * (1 / BEND / self._scale)
-        return state.graph.concat([asinh(scores) * BEND, *self._memory.recent(state), cycle])
+    def _inputs(self, means: Value, weights: Value, cycle: Value) -> Value:
+        features = self._memory.describe(means, weights, cycle)
+        scores = (features - self._centre) * (1 / BEND / self._scale)
+        return cycle.graph.concat(
+            [asinh(scores) * BEND, self._memory.recent_weights(weights), cycle]
+        )
 
     def _drawn(self, copier: Copier, count: int, wanted: int) -> Examples:
         lengths, parts = copier.lives.lengths, []
@@ -111,17 +107,18 @@ class Features:
             chances = boosts * (wanted / batches / boosts.sum())
             rows = np.flatnonzero(self._rng.random(len(boosts)) < chances)
             given = copies.cycles, copies.values, copies.context, copies.lengths
-            parts.append(self._examples(copies, rows, self._memory.states(*given, rows)))
+            parts.append(self._examples(copies, rows, self._memory.replay(*given, rows)))
         return Examples.join(parts)
 
-    def _examples(self, lives: Copies, rows: Ints, states: Floats) -> Examples:
+    def _examples(self, lives: Copies, rows: Ints, states: tuple[Floats, Floats]) -> Examples:
         cycles, owners = lives.cycles[rows], lives.owners[rows]
         return Examples(
-            evaluate(self._inputs, states, cycles[:, None].astype(np.float32)),
+            evaluate(self._inputs, *states, cycles[:, None].astype(np.float32)),
             cycles,
             (lives.left[rows] / self._cap).astype(np.float32),
             lives.failed[owners],
             lives.engines[owners],
+            lives.origins[owners],
             lives.sources[owners],
         )
 

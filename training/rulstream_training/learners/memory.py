@@ -9,8 +9,8 @@ still while their weights tell how stale they are, and after an outage the next 
 import numpy as np
 
 from rulstream.arrays import Doubles, Floats, Ints
-from rulstream_training.compiled import compiled
-from rulstream_training.graph import Value, ints
+from rulstream.model.device import cpu_session
+from rulstream_training.graph import Graph, Shape, Value, ints
 
 SPANS = (1, 0.4, 0.15, 0.05, 0.015)  # in caps; before them come the life's opening and all of it
 OPENING, WHOLE, SLOW, RECENT = 0, 1, 3, 5
@@ -18,22 +18,8 @@ MEANS = 2 + len(SPANS)
 OPENING_SPAN = 0.05
 MOST_CODES, MOST_SENSORS = 5, 24
 LEAST_SIGNAL = 0.1  # share of a code's variance that is wear
-LIVES_AT_ONCE = 256
+LIVES_AT_ONCE, STEPS_AT_ONCE = 32, 12  # which stay in the CPU's cache
 FAINT = 1e-9  # added to weights, which would else fade into slow denormal numbers
-
-
-def filled_in(centred: Value, present: Value, surprise: Doubles) -> Value:
-    """With missing sensors moved towards what the others expect of them."""
-    missing, filled = 1 - present, centred * present
-    for _ in range(2):
-        filled = filled - missing * (filled @ surprise)
-    return filled
-
-
-def surprise_of(covariance: Doubles) -> Doubles:
-    """The matrix that gives each sensor's distance from what the others expect of it."""
-    precision = np.linalg.inv(covariance)
-    return np.asarray(precision / precision.diagonal())
 
 
 class Memory:
@@ -48,7 +34,9 @@ class Memory:
         whitening = np.linalg.inv(np.linalg.cholesky(total)).T
         shares, axes = np.linalg.eigh(whitening.T @ (wear.T @ wear / len(drift)) @ whitening)
         count = int(np.clip((shares > LEAST_SIGNAL).sum(), 1, MOST_CODES))
-        self._mixtures, self._surprise = whitening @ axes[:, ::-1][:, :count], surprise_of(total)
+        self._mixtures, precision = whitening @ axes[:, ::-1][:, :count], np.linalg.inv(total)
+        # It gives each sensor's distance from what the others expect of it.
+        self._surprise = precision / precision.diagonal()
         self.codes = count + 1
         parts = np.abs(self._mixtures * (total @ self._mixtures))
         self._parts = parts / parts.sum(axis=0)
@@ -57,9 +45,10 @@ class Memory:
 
         self.channels = channels = self.codes + len(self._sensors)
         self._spans = np.array([np.inf, np.inf, *np.maximum(cap * np.array(SPANS), 1)])
-        self._sizes = [MEANS * channels + context, MEANS * channels + context]
+        self.size = MEANS * channels + context
+        """How many means there are, and so how many weights."""
         self._widths = drift.shape[1], context
-        self.state_size = sum(self._sizes)
+        self.state_size = 2 * self.size + 2
         # For each feature, its channel: first a channel's levels and changes, then its evidence.
         self.values = (MEANS + 1) * channels
         # Five of no channel follow, and the context counts as one channel more.
@@ -69,78 +58,109 @@ class Memory:
 
     def remember(
         self, drift: Value, present: Value, context: Value, gap: Value, state: Value
-    ) -> Value:
-        """The next state. The context is averaged too, over the slow span."""
+    ) -> tuple[Value, Value, Value]:
+        """From [time, engines, ...]: the means and weights after each reading, and the next state.
+
+        The context is averaged too, over the slow span.
+        """
         graph, channels = state.graph, self.channels
-        codes = filled_in(drift - self._mean, present, self._surprise) @ self._mixtures
-        shares = present @ self._parts
+        means, weights, last = state.split([self.size, self.size, 2])
+        codes, shares = self._filled_in(drift, present) @ self._mixtures, present @ self._parts
+        # The last code is the first one's roughness: its change from the reading before.
+        first = graph.concat([codes.take(ints(0)), shares.take(ints(0))])
+        before = graph.concat([last.op("Unsqueeze", ints(0)), first], 0)
+        code_before, share_before = before.op("Slice", ints(0), ints(-1)).split([1, 1])
+        fresh = share_before * (gap * (-1 / self._spans[RECENT])).maximum(-20).op("Exp")
         if len(self._sensors) < self._widths[0]:
-            drift, present = (one.op("Gather", self._sensors, axis=1) for one in (drift, present))
-        means, weights = state.split(self._sizes)
-        rates = -1 / np.r_[self._spans.repeat(channels), [self._spans[SLOW]] * self._widths[1]]
-        weights = weights * (gap * rates).clip(-20, 0).op("Exp")
-        # The last code is the first one's roughness, which needs a fresh mean to be measured from.
-        fastest = ints((MEANS - 1) * channels)
-        before, fresh = (one.op("Gather", fastest, axis=1) for one in (means, weights))
-        first, share = (one.op("Gather", ints(0), axis=1) for one in (codes, shares))
-        codes = graph.concat([codes, abs(first - before)])
-        shares = graph.concat([shares, share * fresh.minimum(1)])
+            drift, present = drift.take(self._sensors), present.take(self._sensors)
+        code, share = first.split([1, 1])
+        latest = graph.concat([codes, abs(code - code_before), drift])
+        gain = graph.concat([shares, share * fresh, present])
 
-        _, whole, _ = weights.split([channels, channels, self._sizes[0] - 2 * channels])
-        gain = graph.concat([shares, present])
-        opening = gain * (whole * (-1 / self._opening)).maximum(-20).op("Exp")
+        whole = weights.take(WHOLE * channels + np.arange(channels))
+        seen = whole + gain.op("CumSum", np.array(0), exclusive=1)
+        opening = gain * (seen * (-1 / self._opening)).maximum(-20).op("Exp")
         gains = graph.concat([opening, *[gain] * (MEANS - 1), context * 0 + 1])
-        weights = weights + gains + FAINT
-        latest = graph.concat([*[codes, drift] * MEANS, context])
-        return graph.concat([means + (latest - means) * gains / weights, weights])
+        spans = np.r_[self._spans.repeat(channels), [self._spans[SLOW]] * self._widths[1]]
+        fading = (gap @ (-1 / spans[None])).maximum(-20).op("Exp")
+        values = graph.concat([*[latest] * MEANS, context])
+        ends, (means, weights) = graph.scan(
+            _average, [means, weights], [values, gains, gains + FAINT, fading]
+        )
+        return means, weights, graph.concat([*ends, first.op("Gather", np.array(-1))])
 
-    def describe(self, state: Value, cycle: Value) -> Value:
+    def describe(self, remembered: Value, weights: Value, cycle: Value) -> Value:
         """The features, in the order of `owners`."""
-        graph, channels = state.graph, self.channels
-        *means, context = state.split([channels] * MEANS + [self._widths[1], self._sizes[1]])[:-1]
+        graph, channels = cycle.graph, self.channels
+        *means, context = remembered.split([channels] * MEANS + [self._widths[1]])
         faster, slower = graph.concat(means[WHOLE + 1 :]), graph.concat(means[WHOLE:-1])
         levels = [means[RECENT], means[OPENING], means[RECENT] - means[OPENING], faster - slower]
         # Evidence is told against the first code's, so it is 0 while every sensor reports.
-        logs = (self._weights(state, [SLOW, RECENT]) + 0.05).op("Log")
-        first = (self._weights(state, [WHOLE, SLOW, RECENT], 1) + 0.05).op("Log")
+        logs = (self._weights(weights, [SLOW, RECENT]) + 0.05).op("Log")
+        first = (self._weights(weights, [WHOLE, SLOW, RECENT], 1) + 0.05).op("Log")
         evidence = logs - first @ np.eye(3)[:, 1:].repeat(channels, axis=1)
         ageless = cycle > self._max_age
         age = ageless.where(0.5, cycle / self._max_age)
         return graph.concat([*levels, evidence, first, age, ageless.float(), context])
 
-    def recent(self, state: Value) -> tuple[Value, Value]:
-        """Each sensor's recent mean, and its weight as a share of that of a reading each cycle."""
+    def recent_weights(self, weights: Value) -> Value:
+        """The sensors' together, where a reading of one sensor at each cycle would give 1."""
         places = RECENT * self.channels + np.arange(self.codes, self.channels)
-        means, weights = (state.op("Gather", places + n, axis=1) for n in (0, self._sizes[0]))
-        return means, weights * float(-np.expm1(-1 / self._spans[RECENT]))
+        return weights.take(places).sum() * float(-np.expm1(-1 / self._spans[RECENT]))
 
-    def states(
+    def replay(
         self, cycles: Ints, drift: Floats, context: Floats, lengths: Ints, rows: Ints
-    ) -> Floats:
-        """The state after each of `rows`, of lives laid end to end."""
-        sensors, contexts = self._widths
-
-        def step(given: Value, state: Value) -> Value:
-            drift, context, gap = given.split([sensors, contexts, 1])
-            missing = drift.op("IsNaN")
-            return self.remember(missing.where(0, drift), (~missing).float(), context, gap, state)
-
-        given = np.column_stack([drift, context, np.diff(cycles, prepend=0).astype(np.float32)])
-        advance = compiled(step, given.shape[1], self.state_size)
-        found = np.empty((len(rows), self.state_size), np.float32)
+    ) -> tuple[Floats, Floats]:
+        """The means and weights after each of `rows`, of lives laid end to end."""
+        session, starts = cpu_session(self._graph()), lengths.cumsum() - lengths
+        gaps = np.diff(cycles, prepend=0)
+        gaps[starts] = cycles[starts]
+        given = np.column_stack([drift, context, gaps.astype(np.float32)])
+        found = np.empty((2, len(rows), self.size), np.float32)
         places = np.full(len(cycles), -1)
         places[rows] = np.arange(len(rows))
-        longest_first, starts = np.argsort(-lengths), lengths.cumsum() - lengths
-        for lives in np.array_split(longest_first, len(lengths) // LIVES_AT_ONCE + 1):
-            state, firsts = np.zeros((len(lives), self.state_size), np.float32), starts[lives]
-            running = np.searchsorted(-lengths[lives], -np.arange(lengths[lives[0]]))
-            for done, count in enumerate(running.tolist()):
-                now = firsts[:count] + done
-                state, place = advance(given.take(now, 0), state[:count]), places[now]
-                wanted = np.flatnonzero(place >= 0)
-                found[place[wanted]] = state[wanted]
-        return found
+        for lives in np.array_split(np.argsort(-lengths), -(-len(lengths) // LIVES_AT_ONCE)):
+            state = np.zeros((len(lives), self.state_size), np.float32)
+            for done in range(0, lengths[lives[0]], STEPS_AT_ONCE):
+                lives = lives[lengths[lives] > done]
+                steps = done + np.arange(STEPS_AT_ONCE)[:, None]
+                # A life that ends within these steps repeats its last reading, which is not kept.
+                now = starts[lives] + np.minimum(steps, lengths[lives] - 1)
+                feed = {"given": given.take(now, 0), "state": state[: len(lives)]}
+                means, weights, state = session.run(None, feed)
+                kept = (steps < lengths[lives]) & (places[now] >= 0)
+                found[:, places[now[kept]]] = means[kept], weights[kept]
+        return found[0], found[1]
 
-    def _weights(self, state: Value, spans: list[int], channels: int | None = None) -> Value:
+    def _graph(self) -> bytes:
+        graph, steps = Graph(), ["time", "engines"]
+        given = graph.input("given", [*steps, sum(self._widths) + 1])
+        drift, context, gap = given.split([*self._widths, 1])
+        missing, state = drift.op("IsNaN"), graph.input("state", ["engines", self.state_size])
+        means, weights, state = self.remember(
+            missing.where(0, drift), (~missing).float(), context, gap, state
+        )
+        outputs: dict[str, tuple[Value, Shape]] = {
+            "means": (means, [*steps, self.size]),
+            "weights": (weights, [*steps, self.size]),
+            "next_state": (state, ["engines", self.state_size]),
+        }
+        return graph.model(outputs).SerializeToString()
+
+    def _filled_in(self, drift: Value, present: Value) -> Value:
+        """Centred, with missing sensors moved towards what the others expect of them."""
+        missing, filled = 1 - present, (drift - self._mean) * present
+        for _ in range(2):
+            filled = filled - missing * (filled @ self._surprise)
+        return filled
+
+    def _weights(self, weights: Value, spans: list[int], channels: int | None = None) -> Value:
         places = np.add.outer(np.array(spans) * self.channels, np.arange(channels or self.channels))
-        return state.op("Gather", self._sizes[0] + places.ravel(), axis=1)
+        return weights.take(places.ravel())
+
+
+def _average(
+    mean: Value, weight: Value, value: Value, gain: Value, added: Value, fading: Value
+) -> list[Value]:
+    weight = weight * fading + added
+    return [mean + (value - mean) * gain / weight, weight]

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from rulstream_training.calibration import LEVELS
-from rulstream_training.networks.descent import Descent
+from rulstream_training.networks.descent import descend
 
 # Quantiles are learned a little past the cap, to tell when an interval's upper end lies beyond it.
 BEYOND = 1.15
@@ -89,7 +89,4 @@ def fit_readout(
         losses: Tensor = loss(readout(features[some]), remaining[some], failed[some])
         return losses.mean()
 
-    descent = Descent(readout, sample_loss, steps)
-    for _ in range(steps):
-        descent.step()
-    descent.finish()
+    descend(list(readout.parameters()), sample_loss, steps)

@@ -1,75 +1,43 @@
 """What a torch recipe trains: an encoder of single readings, and a forecaster with a state."""
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rulstream_training.data.training_lives import TrainingLives
-from rulstream_training.networks.gru import Gru
+from rulstream.arrays import Floats
+from rulstream_training.compiled import evaluate
+from rulstream_training.data.packed_lives import PackedLives
+from rulstream_training.graph import Value
 from rulstream_training.networks.recurrent import Recurrent
+from rulstream_training.networks.scaling import Scaling
 
 READINGS_AT_ONCE = 50_000
-MEMORY_SHARE_OF_CAP = 0.08
-USUAL = 0.995
 
 
-class Watch(nn.Module):
-    """How unusual the most unusual sensor's recent reconstruction error is; about 1 at most.
+def scaled_nodes(scaling: Scaling, readings: Value) -> Value:
+    """What an encoder reads: the cycle and gap, then drift, presence and context."""
+    clock, values = readings.split([2, scaling.columns])
+    return readings.graph.concat([clock, *scaling.nodes(values)])
 
-    A GRU with fixed weights keeps each sensor's moving average. Its tanh bounds a spike.
-    """
 
-    sensitivity: Tensor
-
-    def __init__(self, sensors: int, cap: int) -> None:
-        super().__init__()
-        self.averages = Gru(sensors, sensors).requires_grad_(False)
-        self.register_buffer("sensitivity", torch.ones(sensors))
-        inputs, recurrent, bias, recurrent_bias = self.averages.parameters()
-        for weights in (inputs, recurrent, bias, recurrent_bias):
-            weights.zero_()
-        inputs[2 * sensors :] = torch.eye(sensors) / 2
-        bias[sensors : 2 * sensors] = np.log(max(4, MEMORY_SHARE_OF_CAP * cap))
-
-    def forward(self, errors: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        averages, state = self.averages(errors, state)
-        return averages.abs() * self.sensitivity, state
+def scaled(scaling: Scaling, lives: PackedLives) -> Floats:
+    return evaluate(lambda readings: scaled_nodes(scaling, readings), lives.readings())
 
 
 class Network(nn.Module):
-    def __init__(self, encoder: nn.Module, forecaster: Recurrent, sensors: int, cap: int) -> None:
-        """`encoder` gives each reading's code, and each sensor's reconstruction error; `forecaster`
-        turns codes into forecasts."""
+    def __init__(self, scaling: Scaling, encoder: nn.Module, forecaster: Recurrent) -> None:
+        """`encoder` turns a scaled reading into a code, and `forecaster` codes into forecasts."""
         super().__init__()
-        self.encoder, self.forecaster, self.watch = encoder, forecaster, Watch(sensors, cap)
-        self.state_sizes = [forecaster.state_size, sensors]
-
-    def follow(self, code: Tensor, errors: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Forecasts, each sensor's strangeness, and the next state."""
-        memory, averages = state.split_with_sizes(self.state_sizes, -1)
-        forecast, memory = self.forecaster(code, memory)
-        strangeness, averages = self.watch(errors, averages)
-        return forecast, strangeness, torch.cat([memory, averages], -1)
+        self.scaling, self.encoder, self.forecaster = scaling, encoder, forecaster
 
     @torch.no_grad()
-    def score(self, history: TrainingLives) -> tuple[Tensor, Tensor]:
-        """At every reading: the forecast, and each sensor's strangeness."""
-        lives = torch.as_tensor(history.readings()).split(history.lengths.tolist())
-        forecasts, strangenesses = [], []
+    def score(self, history: PackedLives) -> Tensor:
+        """The forecast at every reading."""
+        lives = torch.as_tensor(scaled(self.scaling, history)).split(history.lengths.tolist())
+        forecasts = []
         at_once = max(16, READINGS_AT_ONCE // history.lengths.max())
         for first in range(0, len(lives), at_once):
             some = list(lives[first : first + at_once])
-            readings = nn.utils.rnn.pad_sequence(some, padding_value=1)
-            state = torch.zeros(len(some), sum(self.state_sizes))
-            code, errors = self.encoder(readings)
-            forecast, strangeness, _ = self.follow(code, errors, state)
+            code = self.encoder(nn.utils.rnn.pad_sequence(some))
+            forecast, _ = self.forecaster(code, torch.zeros(len(some), self.forecaster.state_size))
             forecasts += [forecast[: len(life), n] for n, life in enumerate(some)]
-            strangenesses += [strangeness[: len(life), n] for n, life in enumerate(some)]
-        return torch.cat(forecasts), torch.cat(strangenesses)
-
-    def settle(self, history: TrainingLives) -> "Network":
-        """End training: move to the CPU, and learn each sensor's usual error."""
-        self.cpu().eval().requires_grad_(False)
-        usual = np.quantile(self.score(history)[1], USUAL, axis=0)
-        self.watch.sensitivity /= torch.as_tensor(usual.clip(min=max(0.02, np.median(usual) / 2)))
-        return self
+        return torch.cat(forecasts)

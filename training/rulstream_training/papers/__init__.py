@@ -1,1 +1,1 @@
-"""Two published models as recipes, and the experiments that put their claims to the test."""
+"""Two published models as recipes. `benchmarks.papers` puts their claims to the test."""

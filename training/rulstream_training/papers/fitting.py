@@ -1,8 +1,7 @@
 """The AE-GRU paper's training: MSE, Nadam, batches of 128, and early stopping (section 4.2)."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
-from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,6 @@ import torch
 from torch import Tensor, nn
 
 from rulstream.arrays import Ints
-from rulstream_training.networks.descent import Repeated
 
 BATCH = 128
 PATIENCE = 10
@@ -35,45 +33,30 @@ class Fit:
         self.network, self._errors, self._seed = network, errors, seed
         self._training, self._validation = zip(*rows, strict=True)
         self.device = next(network.parameters()).device
-        on_cuda = self.device.type == "cuda"
-        self._optimiser = torch.optim.NAdam(
-            network.parameters(), RATE, foreach=True, capturable=on_cuda
-        )
+        self._optimiser = torch.optim.NAdam(network.parameters(), RATE, foreach=True)
         self.epochs = 0
         self.best_epochs = torch.zeros(len(rows), dtype=torch.int64)
         self._best_errors = torch.full([len(rows)], torch.inf)
         self._best_weights = deepcopy(network.state_dict())
-        batch = min(BATCH, *map(len, self._training))
-        self._batch = torch.zeros(len(rows), batch, dtype=torch.int64, device=self.device)
-        self._repeated = Repeated(self._step, self.device)
 
     @property
     def stopped(self) -> Tensor:
         return self.epochs - self.best_epochs >= PATIENCE
 
-    def steps(self) -> Iterator[None]:
-        """One epoch, a step at a time. Every member takes as many as the one with fewest rows."""
-        members, size = self._batch.shape
-        count = min(map(len, self._training)) // size
+    def run_epoch(self) -> None:
+        """Every member takes as many steps as the one with the fewest rows."""
+        fewest = min(map(len, self._training))
+        size = min(BATCH, fewest)
         order = [
-            np.random.default_rng([self._seed, self.epochs]).permutation(rows)[: count * size]
+            np.random.default_rng([self._seed, self.epochs]).permutation(rows)
             for rows in self._training
         ]
-        with self._repeated.stream():
-            batches = torch.as_tensor(np.stack(order), device=self.device).view(members, count, -1)
-        for batch in batches.unbind(1):
-            with self._repeated.stream():
-                self._batch.copy_(batch)
-            self._repeated()
-            yield
-        self._repeated.finish()
+        rows = np.stack([one[: fewest // size * size] for one in order])
+        for batch in torch.as_tensor(rows, device=self.device).split(size, 1):
+            self._errors(batch).mean(1).sum().backward()
+            self._optimiser.step()
+            self._optimiser.zero_grad()
 
-    def _step(self) -> None:
-        self._errors(self._batch).mean(1).sum().backward()
-        self._optimiser.step()
-        self._optimiser.zero_grad()
-
-    def end_epoch(self) -> None:
         errors = self.mean_errors(self._validation)
         better = (errors < self._best_errors) & ~self.stopped
         self.epochs += 1
@@ -106,11 +89,3 @@ class Fit:
         self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": state["moments"]})
         self.epochs, self.best_epochs, self._best_errors = state["progress"]
         self._best_weights = {name: one.to(self.device) for name, one in state["best"].items()}
-
-
-def run_epoch(fits: Sequence[Fit]) -> None:
-    """The fits take their steps in turn, so that on a GPU they run at the same time."""
-    for _ in zip_longest(*(fit.steps() for fit in fits)):
-        pass
-    for fit in fits:
-        fit.end_epoch()

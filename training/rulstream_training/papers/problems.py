@@ -1,23 +1,15 @@
-"""What the AE-GRU paper's two networks learn from: z-scored readings, and windows of them."""
+"""What the AE-GRU paper's two networks learn from: scaled readings, and windows of them."""
 
 from collections.abc import Sequence
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from rulstream.arrays import Floats, Ints
+from rulstream.arrays import Ints
 from rulstream_training.papers.fitting import Fit
 from rulstream_training.papers.windowed import Autoencoder, WindowedNetwork, window_rows
 
 Rows = Sequence[tuple[Ints, Ints]]
-
-
-def z_scale(values: Floats) -> tuple[Floats, Floats]:
-    """Each column's mean and deviation over all operating conditions; 1 if it is constant."""
-    deviation = values.std(axis=0, dtype=np.float64).astype(np.float32)
-    deviation[np.ptp(values, axis=0) == 0] = 1
-    return values.mean(axis=0, dtype=np.float64).astype(np.float32), deviation
 
 
 def autoencoder_fit(network: Autoencoder, readings: Tensor, rows: Rows, seed: int) -> Fit:

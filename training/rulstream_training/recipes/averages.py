@@ -18,8 +18,8 @@ from rulstream_training.learners.blend import Blend
 from rulstream_training.learners.chances import fit_chances
 from rulstream_training.learners.examples import Examples, Learner
 from rulstream_training.learners.features import Features
-from rulstream_training.learners.strangeness import fit_strangeness
 from rulstream_training.learners.trees import fit_trees
+from rulstream_training.networks.descent import training_on
 from rulstream_training.recipes.fitted import Fitted
 
 LEARNERS = ("age", "codes_of_made_lives", "made_lives", "real_rows", "trees")
@@ -27,6 +27,13 @@ FEWEST_STEPS, STEPS_PER_LIFE, QUANTILE_STEPS = 300, 2, 600
 
 
 def fit(task: Task) -> Fitted:
+    # Networks this small learn no sooner on a GPU, so one is used only when it is asked for.
+    task = replace(task, device="cuda" if task.device == "cuda" else "cpu")
+    with training_on(task.device, task.seed):
+        return _fit(task)
+
+
+def _fit(task: Task) -> Fitted:
     rng = np.random.default_rng(task.seed)
     count, features = int(task.folds.max()) + 1, Features(task, rng)
     clean, made = features.clean, features.made
@@ -35,7 +42,7 @@ def fit(task: Task) -> Fitted:
     def network(examples: Examples, columns: Ints, steps: int) -> Learner:
         enough = STEPS_PER_LIFE * min(features.made_lives, len(clean.left))
         steps = min(steps, max(FEWEST_STEPS, enough))
-        return fit_chances(examples, features.groups, columns, steps, count, rng)
+        return fit_chances(examples, features.groups, columns, steps, count, task.device, rng)
 
     learners = [
         fit_age(task),
@@ -55,31 +62,28 @@ def fit(task: Task) -> Fitted:
     heard = replace(real, inputs=real.held_out(opinions))
     is_clean = np.arange(len(real.left)) < len(clean.left)
     blend = Blend(heard, is_clean, len(LEARNERS), count, rng)
-    forecast = blend.fit_quantiles(heard, QUANTILE_STEPS)
-    watched = replace(real, inputs=real.inputs[:, features.watched])
-    strangeness = fit_strangeness(watched.take(is_clean))
+    forecast = blend.fit_quantiles(heard, QUANTILE_STEPS, task.device)
 
     def graphs(calibration: Calibration) -> dict[str, bytes]:
         graph, size = Graph(), features.state_size
-        readings = graph.input("readings", [1, "engines", 2 + task.history.values.shape[1]])
-        inputs, state = features.nodes(
-            readings.op("Squeeze", ints(0)), graph.input("state", ["engines", size])
-        )
-        strange = strangeness(inputs.op("Gather", features.watched, axis=1), None)
-        prediction = answer(forecast(opinions(inputs, None), None), strange, calibration, task.cap)
-        shape: Shape = [1, "engines", FIRST_QUANTILE + len(LEVELS)]
-        outputs = {"prediction": (prediction.op("Unsqueeze", ints(0)), shape)}
+        steps = ["time", "engines"]
+        readings = graph.input("readings", [*steps, 2 + task.history.values.shape[1]])
+        inputs, state = features.nodes(readings, graph.input("state", ["engines", size]))
+        rows = answer(forecast(opinions(inputs, None), None), calibration, task.cap)
+        prediction = rows.op("Reshape", graph.concat([readings.op("Shape", end=2), ints(-1)]))
+        shape: Shape = [*steps, FIRST_QUANTILE + len(LEVELS)]
+        outputs = {"prediction": (prediction, shape)}
         model = graph.model(outputs | {"next_state": (state, ["engines", size])})
         return {FUSED_GRAPH: model.SerializeToString()}
 
     held_out = HeldOut(
         heard.held_out(forecast),
-        watched.held_out(strangeness),
         np.rint(real.left.clip(max=1) * task.cap),
         real.engines,
+        real.lives,
         real.cycles,
         ~is_clean,
     )
     weights = dict(zip(LEARNERS, blend.weights[None][0].round(3).tolist(), strict=True))
-    notes = {"device": "cpu", "weights": weights}
+    notes = {"device": task.device, "weights": weights}
     return Fitted(held_out.only(real.known), graphs, features.state_size, notes)

@@ -1,59 +1,62 @@
 """The shipped recipe: a denoising autoencoder's code into a GRU that follows the whole life."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from tqdm import trange
+from tqdm import tqdm
 
 from rulstream_training.data.task import Task
-from rulstream_training.networks.descent import Descent
+from rulstream_training.networks.descent import descend
 from rulstream_training.networks.forecast import ForecastLoss, Readout
 from rulstream_training.networks.gru import Gru
 from rulstream_training.networks.network import Network
 from rulstream_training.networks.recurrent import Recurrent
-from rulstream_training.networks.standardiser import Standardiser
-from rulstream_training.synthesis.life_maker import LifeMaker, Variety
+from rulstream_training.networks.scaling import Scaling
+from rulstream_training.synthesis.copies import Maker, scaled_lives
 
 DEFAULT_LIVES = 60_000  # drawn in all, unless epochs are given
 MANY_LIVES = 400_000
+BATCHES_AT_ONCE = 4
 RECONSTRUCTION_WEIGHT = 0.02
 MOST_WEIGHT = 12
+LARGEST_GRADIENT = 0.1
 HIDDEN, CODE, MEMORY, READOUT = 48, 16, 64, 64  # widths
 AVERAGED = 8  # of the code's values also get running means
+CLOCK_SIZE, CLOCK_TOP = 4, 3.0
 
 Layer = Callable[[int, int, float], Recurrent]
 
 
 class Encoder(nn.Module):
-    """Its decoder learns each sensor's drift without the noise, so a faulty sensor stands out."""
+    """A scaled reading's code, with its context and a clock. The decoder learns each sensor's
+    drift without the noise, so that the code holds wear."""
 
-    def __init__(self, standardiser: Standardiser) -> None:
+    rates: Tensor
+    starts: Tensor
+
+    def __init__(self, sensors: int, context: int, cap: int, max_age: int) -> None:
         super().__init__()
-        self.standardiser = standardiser
-        sensors, context = standardiser.sensors, standardiser.context_size
-        self.size = CODE + context
+        self._sizes, self.size = [2, sensors, sensors, context], CODE + context + CLOCK_SIZE
         self.straight = nn.Linear(sensors, CODE, bias=False)
-        self.bent = _two_layers(2 * sensors + context, HIDDEN, CODE)
+        self.bent = _two_layers(2 * sensors + context + CLOCK_SIZE, HIDDEN, CODE)
         self.decoder = _two_layers(self.size, HIDDEN, sensors)
+        # The clock: the age, whether that is unknown, and the gap on a short and on a long scale.
+        rates = [[CLOCK_TOP / max_age, CLOCK_TOP, 0, 0], [0, 0, 1 / 3, CLOCK_TOP / cap]]
+        self.register_buffer("rates", torch.tensor(rates))
+        self.register_buffer("starts", torch.tensor([0, CLOCK_TOP * max_age, *rates[1][2:]]))
 
-    def reconstruct(self, readings: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        drift, missing, context = self.standardiser(readings)
-        code = self.straight(drift) + self.bent(torch.cat([drift, missing.float(), context], -1))
-        code = torch.cat([code, context], -1)
-        return code, self.decoder(code), drift, missing
-
-    def forward(self, readings: Tensor) -> tuple[Tensor, Tensor]:
-        code, reconstruction, drift, missing = self.reconstruct(readings)
-        return code, torch.where(missing, 0.0, drift - reconstruction)
+    def forward(self, scaled: Tensor) -> Tensor:
+        times, drift, present, context = scaled.split_with_sizes(self._sizes, -1)
+        clock = (times @ self.rates - self.starts).clamp(0.0, CLOCK_TOP)
+        code = self.straight(drift) + self.bent(torch.cat([drift, 1 - present, context, clock], -1))
+        return torch.cat([code, context, clock], -1)
 
 
 def _two_layers(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
-    """The one-hot condition among the inputs stands in for biases, each a node of the graph."""
-    return nn.Sequential(
-        nn.Linear(inputs, hidden, False), nn.ReLU(), nn.Linear(hidden, outputs, False)
-    )
+    return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs, False))
 
 
 class RunningMeans(nn.Module):
@@ -106,44 +109,58 @@ class GruForecaster(Recurrent):
         return self.readout(torch.cat([features, recalled], -1)), torch.cat([sums, memory], -1)
 
 
-class Training:
-    def __init__(self, task: Task, layer: Layer, lives: int) -> None:
-        history, self._batch = task.history, 128 if lives >= MANY_LIVES else 32
-        self._encoder = encoder = Encoder(Standardiser(task))
-        forecaster = GruForecaster(encoder.size, layer, task.cap)
-        self.network = Network(encoder, forecaster, encoder.standardiser.sensors, task.cap)
-        self.network.to(task.device)
-        self._maker = LifeMaker(history, encoder.standardiser, Variety())
-        self._most_steps = int(1.05 * np.quantile(history.lengths, 0.98))
-        self._loss = ForecastLoss(task.cap, not history.failed.all()).to(task.device)
-        self.steps = max(2, lives // self._batch)
-        self.descent = Descent(self.network, self._next, self.steps)
+class Batch(NamedTuple):
+    """[time, lives, ...]; each life's readings come first, then padding."""
 
-    def _next(self) -> Tensor:
-        batch, forecaster = self._maker.draw(self._batch, self._most_steps), self.network.forecaster
-        code, reconstruction, _, _ = self._encoder.reconstruct(batch.readings)
-        forecast, _ = forecaster(code, code.new_zeros(self._batch, forecaster.state_size))
-        losses: Tensor = self._loss(forecast, batch.remaining, batch.failed)
-        losses = losses + RECONSTRUCTION_WEIGHT * (reconstruction - batch.clean).square().mean(-1)
-        weights = row_weights(batch.readings) * batch.valid
-        return (losses * weights).sum() / weights.sum()
+    scaled: Tensor
+    wear: Tensor
+    remaining: Tensor
+    failed: Tensor
+    weights: Tensor
+    """0 in the padding."""
 
 
-def row_weights(readings: Tensor) -> Tensor:
-    """Readings after a gap are few, so each counts for some of those that were lost."""
-    gaps = readings[..., 1]
-    return torch.cat([torch.ones_like(gaps[:1]), gaps[1:].clamp(max=MOST_WEIGHT)])
+def _batches(maker: Maker, size: int, device: str, rng: np.random.Generator) -> Iterator[Batch]:
+    """Several are drawn at once, so that lives of like length can go together."""
+    while True:
+        chosen = rng.integers(len(maker.lives.lengths), size=BATCHES_AT_ONCE * size)
+        lives, wear = maker.draw_with_wear(chosen)
+        clock, present = lives.readings()[:, :2], np.isfinite(lives.values)
+        scaled = np.hstack([clock, np.nan_to_num(lives.values), present, lives.context])
+        # Readings after a gap are few, so each counts for some of those that were lost.
+        weights = clock[:, 1].clip(1, MOST_WEIGHT)
+        weights[lives.starts] = 1
+        weights *= BATCHES_AT_ONCE / weights.sum()
+        columns = scaled, wear, lives.left, lives.failed[lives.owners]
+        for some in rng.permutation(lives.lengths.argsort().reshape(-1, size)):
+            steps = np.arange(lives.lengths[some].max())[:, None]
+            rows = lives.starts[some] + np.minimum(steps, lives.lengths[some] - 1)
+            parts = [*(one[rows] for one in columns), weights[rows] * (steps < lives.lengths[some])]
+            yield Batch(*(torch.as_tensor(part, device=device) for part in parts))
 
 
-def fit(tasks: Sequence[Task], layer: Layer = Gru) -> list[Network]:
-    """Side by side, which on a GPU takes little longer than one."""
-    fleet, epochs = max(len(task.history.lengths) for task in tasks), tasks[0].epochs
-    trainings = [
-        Training(task, layer, epochs * fleet if epochs else DEFAULT_LIVES) for task in tasks
-    ]
-    for _ in trange(trainings[0].steps, desc="training", disable=None, leave=False):
-        for training in trainings:
-            training.descent.step()
-    for training in trainings:
-        training.descent.finish()
-    return [one.network.settle(task.history) for one, task in zip(trainings, tasks, strict=True)]
+def fit(task: Task, layer: Layer = Gru) -> Network:
+    scaling, rng = Scaling(task), np.random.default_rng(task.seed)
+    lives, lent = scaled_lives(task, scaling), scaling.condition_columns.tolist()
+    maker = Maker(lives, scaling.conditions, task.cap, task.max_age, rng, lent)
+    encoder = Encoder(lives.values.shape[1], lives.context.shape[1], task.cap, task.max_age)
+    forecaster = GruForecaster(encoder.size, layer, task.cap)
+    network = Network(scaling, encoder, forecaster).to(task.device)
+    forecast_loss = ForecastLoss(task.cap, not lives.failed.all()).to(task.device)
+    count = task.epochs * len(lives.lengths) if task.epochs else DEFAULT_LIVES
+    size = 128 if count >= MANY_LIVES else 32
+    steps, batches = max(2, count // size), _batches(maker, size, task.device, rng)
+
+    with tqdm(total=steps, desc="training", disable=None, leave=False) as bar:
+
+        def loss() -> Tensor:
+            bar.update()
+            batch = next(batches)
+            code = encoder(batch.scaled)
+            forecast, _ = forecaster(code, code.new_zeros(size, forecaster.state_size))
+            losses: Tensor = forecast_loss(forecast, batch.remaining, batch.failed)
+            errors: Tensor = (encoder.decoder(code) - batch.wear).square().mean(-1)
+            return ((losses + RECONSTRUCTION_WEIGHT * errors) * batch.weights).sum()
+
+        descend(list(network.parameters()), loss, steps, largest_gradient=LARGEST_GRADIENT)
+    return network

@@ -1,12 +1,15 @@
 """Copies of lives to learn from: real or made anew, and then put through a plant's hardships."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from rulstream.arrays import Doubles, Flags, Floats, Ints
+from rulstream_training.data.task import Task
 from rulstream_training.data.training_lives import TrainingLives
+from rulstream_training.networks.scaling import Scaling
 from rulstream_training.synthesis.trends import basis_at, fit_trends
 
 STRETCH = 0.15  # the standard deviation of the log of a made life's change in length
@@ -28,12 +31,32 @@ class Copies(TrainingLives):
     """Each reading's cycles to its life's end, which a hardship may hide."""
     sources: Ints
     """For each life, a bit for every fold that it draws on."""
+    origins: Ints
+    """For each life, the place among the task's lives of the one that it copies."""
 
     def whole(self, lives: Flags) -> "Copies":
         """Only these lives."""
         rows = lives.repeat(self.lengths)
-        context, left, sources = self.context[rows], self.left[rows], self.sources[lives]
-        return Copies(**vars(self.only(lives)), context=context, left=left, sources=sources)
+        return Copies(
+            **vars(self.only(lives)),
+            context=self.context[rows],
+            left=self.left[rows],
+            sources=self.sources[lives],
+            origins=self.origins[lives],
+        )
+
+
+def scaled_lives(task: Task, scaling: Scaling) -> Copies:
+    """The task's own lives, as they were."""
+    history = task.history
+    drift, context = scaling(history.values)
+    return Copies(
+        **vars(replace(history, values=drift)),
+        context=context,
+        left=history.remaining,
+        sources=1 << task.folds,
+        origins=np.arange(len(history.lengths)),
+    )
 
 
 class Arrivals(NamedTuple):
@@ -69,6 +92,7 @@ class Copier:
             lives.context.take(rows, 0),
             lives.left[rows],
             lives.sources[chosen],
+            lives.origins[chosen],
         )
 
     def _arrivals(self, lengths: Ints, spans: Ints) -> Arrivals:
@@ -114,10 +138,17 @@ class Maker(Copier):
     """Makes new lives: a trend blended with like ones and stretched, under another life's noise."""
 
     def __init__(
-        self, lives: Copies, conditions: Ints, cap: int, max_age: int, rng: np.random.Generator
+        self,
+        lives: Copies,
+        conditions: Ints,
+        cap: int,
+        max_age: int,
+        rng: np.random.Generator,
+        lent_context: Sequence[int] = (),
     ) -> None:
+        """The context stays with the trend, but for the columns that are lent with the noise."""
         super().__init__(lives, cap, max_age, rng)
-        self._conditions = conditions
+        self._conditions, self._lent_context = conditions, list(lent_context)
         # A column that is fixed for each engine has neither trend nor noise, and is kept as it is.
         changed = (np.abs(np.diff(lives.values, axis=0)) > 0)[np.diff(lives.owners) == 0].any(
             axis=0
@@ -132,6 +163,10 @@ class Maker(Copier):
         self._basis = basis_at(np.linspace(0, 1, GRID)).astype(np.float32)
 
     def draw(self, chosen: Ints) -> Copies:
+        return self.draw_with_wear(chosen)[0]
+
+    def draw_with_wear(self, chosen: Ints) -> tuple[Copies, Floats]:
+        """Also each sensor's drift without the noise, even where the sensor is dead."""
         lives, trends, rng, count = self.lives, self._trends, self._rng, len(chosen)
         one, other = trends.neighbours[
             chosen, rng.integers(trends.neighbours.shape[1], size=(2, count))
@@ -156,24 +191,28 @@ class Maker(Copier):
         donors = rng.integers(len(lives.lengths), size=count)[owners]
         turned = (arrivals.steps + rng.integers(2**30, size=count)[owners]) % lives.lengths[donors]
         lent = np.where(self._struck(BORROWED, count)[owners], lives.starts[donors] + turned, rows)
-        copies.values[:, self._moving] = self._drift(terms, progress, copies.starts, lent)
+        wear = np.nan_to_num(copies.values)
+        wear[:, self._moving] = moving = self._wear(terms, progress, copies.starts, lent)
+        copies.values[:, self._moving] = moving + self._noise.take(lent, 0)
+        copies.context[:, self._lent_context] = lives.context[np.ix_(lent, self._lent_context)]
         copies = replace(
             copies,
             cycles=self._firsts[copied] + ages,
             left=spans.astype(np.int64)[owners] - ages,
             sources=copies.sources | lives.sources[one] | lives.sources[other],
         )
-        return self._hardened(copies, arrivals)
+        return self._hardened(copies, arrivals), wear
 
-    def _drift(self, terms: Doubles, progress: Doubles, starts: Ints, lent: Ints) -> Floats:
-        """Each life's wear, as it shows in the conditions and the noise of the `lent` readings."""
+    def _wear(self, terms: Doubles, progress: Doubles, starts: Ints, lent: Ints) -> Floats:
+        """Each life's wear, as it shows in the conditions of the `lent` readings."""
         basis = np.split(
             self._basis.take(np.rint(progress * (GRID - 1)).astype(int), 0), starts[1:]
         )
         wear = np.concatenate([*map(np.matmul, basis, terms.astype(np.float32))])
-        drift, conditions = self._noise.take(lent, 0), self._conditions[lent]
+        drift = np.empty((len(lent), len(self._moving)), np.float32)
+        conditions = self._conditions[lent]
         shown = zip(self._trends.effects, self._trends.shifts, strict=True)
         for condition, (effects, shifts) in enumerate(shown):
             rows = conditions == condition if len(self._trends.shifts) > 1 else slice(None)
-            drift[rows] += wear[rows] @ effects.astype(np.float32) + shifts.astype(np.float32)
+            drift[rows] = wear[rows] @ effects.astype(np.float32) + shifts.astype(np.float32)
         return drift

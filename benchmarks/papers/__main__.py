@@ -1,4 +1,4 @@
-"""`python -m rulstream_training.papers FILE`: the AE-GRU paper's tables 5 to 7."""
+"""`python -m benchmarks.papers FILE`: the AE-GRU paper's tables 5 to 7."""
 
 from pathlib import Path
 
@@ -6,9 +6,9 @@ import click
 import numpy as np
 import torch
 
+from benchmarks.papers.experiments import EXPERIMENTS, MODELS, Experiment, Study
 from rulstream.errors import InvalidInput, RulstreamError
 from rulstream.tables.lives import read_lives
-from rulstream_training.papers.experiments import EXPERIMENTS, MODELS, Experiment, Study
 
 PUBLISHED = {
     **dict(

@@ -12,12 +12,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from benchmarks.papers.folds import FOLDS, make_folds
 from rulstream.arrays import Floats, Ints
 from rulstream.errors import InvalidInput
 from rulstream.whole_file import whole_file
-from rulstream_training.papers.fitting import Fit, run_epoch
-from rulstream_training.papers.folds import FOLDS, make_folds
-from rulstream_training.papers.problems import autoencoder_fit, windowed_fit, z_scale
+from rulstream_training.papers.fitting import Fit
+from rulstream_training.papers.problems import autoencoder_fit, windowed_fit
 from rulstream_training.papers.windowed import CAP, CODE_SIZE, Autoencoder, WindowedNetwork
 
 MODELS = ("dnn", "rnn", "lstm", "gru", "ae-gru")
@@ -52,6 +52,13 @@ EXPERIMENTS = (
 )
 
 
+def z_scale(values: Floats) -> tuple[Floats, Floats]:
+    """Each column's mean and deviation over all operating conditions; 1 if it is constant."""
+    deviation = values.std(axis=0, dtype=np.float64).astype(np.float32)
+    deviation[np.ptp(values, axis=0) == 0] = 1
+    return values.mean(axis=0, dtype=np.float64).astype(np.float32), deviation
+
+
 class Study:
     """Lives run to failure, and a folder with each experiment's checkpoint and result."""
 
@@ -71,28 +78,19 @@ class Study:
         return json.loads(path.read_text()) if path.exists() else None
 
     def run(self, experiments: Sequence[Experiment]) -> None:
-        """Finish these and the autoencoders that they need: on a GPU together, else in turn."""
+        """Finish these, and first the autoencoders that they need."""
         wanted = [one for each in experiments for one in (each.autoencoder, each) if one]
-        waiting = [one for one in dict.fromkeys(wanted) if not self.result(one)]
-        running: dict[Experiment, Fit] = {}
-        saved_at = time.monotonic()
-        while waiting or running:
-            for one in list(waiting):
-                ready = not one.autoencoder or self.result(one.autoencoder)
-                if ready and (self._device == "cuda" or not running):
-                    waiting.remove(one)
-                    running[one] = self._open(one)
-            run_epoch(list(running.values()))
-            for one, fit in list(running.items()):
-                if fit.stopped.all():
-                    self._finish(one, running.pop(one))
-            if time.monotonic() - saved_at > SAVE_EVERY:
-                for one, fit in running.items():
+        for one in dict.fromkeys(wanted):
+            if self.result(one):
+                continue
+            fit, saved_at = self._open(one), time.monotonic()
+            while not fit.stopped.all():
+                fit.run_epoch()
+                if time.monotonic() - saved_at > SAVE_EVERY:
                     self._save(one, fit)
-                print(
-                    *(f"{one.name}: epoch {fit.epochs}" for one, fit in running.items()), sep=", "
-                )
-                saved_at = time.monotonic()
+                    print(f"{one.name}: epoch {fit.epochs}")
+                    saved_at = time.monotonic()
+            self._finish(one, fit)
 
     def z_scores(self, split: str) -> Tensor:
         """[folds, readings, columns], each fold by the statistics of its own training rows."""

@@ -1,4 +1,4 @@
-"""Raw values to numbers near 1, whatever a sensor's unit, offset, sign and tails."""
+"""The start of every graph: raw values to numbers near 1, whatever their unit, offset and tails."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from rulstream.arrays import Doubles, Floats
 from rulstream.model.bundle import UNKNOWN_LEVEL
 from rulstream_training.compiled import evaluate
 from rulstream_training.data.task import Task
-from rulstream_training.graph import Value
+from rulstream_training.graph import Value, ints
 
 KNEE, KNEE_LEVEL = 3.0, 0.6  # drift grows as a logarithm from thrice this quantile of its size
 LARGEST = 10.0  # no drift in training comes out larger
@@ -27,10 +27,15 @@ class Scaling:
     def __init__(self, task: Task) -> None:
         self._screen = screen = task.screen
         values, count = task.history.values, screen.setting_count
+        self.columns = values.shape[1]
         self._scales = np.array(task.setting_scales)
         self._words = {n: len(one.levels) for n, one in enumerate(task.settings) if one.levels}
         self._continuous = np.flatnonzero(screen.slopes.any(axis=(0, 2)))
         self.conditions = screen.nearest(values)
+        """Of each training reading."""
+        kinds = len(screen.centres)
+        self.condition_columns = 1 + np.arange(kinds if kinds > 1 else 0)
+        """The columns of the context that tell the condition."""
 
         drift, sensors = screen.drift(values), values[:, count:]
         shapes = np.zeros((3, *screen.healthy.shape))
@@ -52,13 +57,13 @@ class Scaling:
         The context's first column is 1 where a text setting holds a word that training never saw.
         """
         graph, screen, size = values.graph, self._screen, len(self.sensors)
-        sensors = values.op("Gather", screen.setting_count + self.sensors, axis=1)
+        sensors = values.take(screen.setting_count + self.sensors)
         missing = sensors.op("IsNaN")
         present = (~missing).float()
         context = [present.max() * 0]
         centres, slopes = graph.value(screen.centres), screen.slopes[:, :, self.sensors]
         row, slope = graph.value(self._table), graph.value(slopes)
-        settings = values.op("Gather", np.arange(screen.setting_count), axis=1)
+        settings = values.take(np.arange(screen.setting_count))
         if screen.setting_count:
             unset = screen.centres[0].copy()
             unset[[*self._words]] = UNKNOWN_LEVEL
@@ -67,17 +72,17 @@ class Scaling:
             places = (screen.centres - screen.centres[0]) / self._scales
             closeness = (settings - screen.centres[0]) @ (places / self._scales).T
             closeness -= np.square(places).sum(axis=1) / 2
-            nearest = closeness.op("ArgMax", axis=1, keepdims=0)
+            nearest = closeness.op("ArgMax", axis=-1, keepdims=0)
             row, centres, slope = (one.op("Gather", nearest) for one in (row, centres, slope))
             context.append(graph.op("Gather", np.eye(len(places)), nearest))
         usual, inner, outer = row.split([size] * 3)
         away = sensors - usual
         if len(self._continuous):
             moved = settings - centres
-            away -= (moved.reshape(0, 1, screen.setting_count) @ slope).reshape(0, size)
-            context.append((moved / self._scales).op("Gather", self._continuous, axis=1))
+            away -= (moved.op("Unsqueeze", ints(-2)) @ slope).op("Squeeze", ints(-2))
+            context.append((moved / self._scales).take(self._continuous))
         for column, words in self._words.items():
-            code = settings.op("Gather", np.array([column]), axis=1)
+            code = settings.take(ints(column))
             context.append(code.op("Equal", np.arange(words, dtype=np.float32)).float())
             context[0] = context[0].maximum(1 - context[-1].max())
         drift = (asinh(missing.where(0, away) * inner) * outer).clip(-REACH, REACH)

@@ -1,0 +1,1 @@
+"""The experiments behind the AE-GRU paper's tables."""
