@@ -2,7 +2,7 @@
 PYTHON ?= python3
 PIP = .venv/bin/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test test-image lint model benchmark programs
+.PHONY: demo test test-image lint model limits-model benchmark programs
 
 demo: .venv/service-installed
 	.venv/bin/rulstream serve --demo
@@ -24,6 +24,10 @@ lint: .venv/tools-installed
 model: .venv/tools-installed
 	.venv/bin/rulstream train "$$(.venv/bin/rulstream fetch)"/train_FD00?.txt \
 		--out models/turbofan --overwrite --recipe ae-gru --epochs 1600 --seed 0
+
+# Rebuilds the network that forecasts limits, from made-up curves.
+limits-model: .venv/tools-installed
+	.venv/bin/python -m rulstream_training.limits models/limits/network.onnx
 
 benchmark: .venv/service-installed
 	.venv/bin/python -m benchmarks --into docs/performance.md

@@ -34,7 +34,7 @@ from benchmarks.harness.processes import (
 )
 from rulstream.bridge.inbox import WINDOW
 from rulstream.bridge.subscription import session_wishes
-from rulstream.demo.simulator import simulate_life
+from rulstream.model.simulator import simulate_life
 from rulstream.model.bundle import load_bundle
 
 RULSTREAM = [sys.executable, "-m", "rulstream"]

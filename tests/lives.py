@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rulstream.demo.simulator import simulate_life
+from rulstream.model.simulator import simulate_life
 
 
 def life(manifest, seed, length=None):

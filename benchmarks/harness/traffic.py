@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from rulstream.arrays import Floats, Ints
-from rulstream.demo.simulator import simulate_life
+from rulstream.model.simulator import simulate_life
 from rulstream.model.bundle import NOVELTY
 from rulstream.model.runtime import Model
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rulstream.demo.simulator import simulate_life
+from rulstream.model.simulator import simulate_life
 from rulstream.model.bundle import NOVELTY, RUL, Condition
 from rulstream.model.screening import Conditions
 from rulstream.model.wear import worn

@@ -1,5 +1,6 @@
 """Lives in, bundle out: fit, calibrate and measure on held-out engines, check, write."""
 
+import hashlib
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -9,12 +10,12 @@ from rulstream.model.bundle import (
     FUSED_GRAPH,
     MANIFEST_FILE,
     MOST_CAP,
-    UNGUARDED_GRAPH,
     Bundle,
     Column,
     Manifest,
 )
 from rulstream.model.risk import check_thresholds
+from rulstream.model.watch_fitting import fit_watch
 from rulstream.tables.lives import Lives
 from rulstream.whole_file import whole_file
 from rulstream_training.calibration import LEVELS, calibrate
@@ -28,7 +29,6 @@ from rulstream_training.data.equipment import (
     find_equipment,
 )
 from rulstream_training.data.task import Task
-from rulstream_training.guard.bundling import guarded
 from rulstream_training.recipes.catalogue import DEFAULT_RECIPE, fit
 from rulstream_training.recipes.fitted import Fitted
 from rulstream_training.synthesis.wear import fleet_wear
@@ -138,8 +138,10 @@ def finish(fitted: Fitted, draft: Manifest, equipment: Equipment, task: Task, ou
         parity = fitted.parity(Bundle(manifest, graphs[FUSED_GRAPH]), calibration)
         measured["largest_difference_from_torch"] = float(f"{parity:.2g}")
 
-    manifest, graphs = guarded(manifest, graphs, equipment.history)
-    bundle = Bundle(manifest, graphs[FUSED_GRAPH], graphs[UNGUARDED_GRAPH])
+    manifest.checksums = {file: hashlib.sha256(graph).hexdigest() for file, graph in graphs.items()}
+    manifest.id += manifest.checksums[FUSED_GRAPH][:8]
+    manifest.watch = fit_watch(manifest, equipment.history)
+    bundle = Bundle(manifest, graphs[FUSED_GRAPH])
     measured["as_served"] = check_served(bundle, equipment.history, fitted.held_out, calibration)
     manifest.measured = measured
     files = graphs | {MANIFEST_FILE: manifest.model_dump_json(indent=1).encode()}

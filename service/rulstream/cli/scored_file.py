@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from rulstream.lives.jumps import beyond_belief, doubt, jumps, temper
-from rulstream.model.risk import estimates, statuses
+from rulstream.lives.jumps import beyond_belief, set_aside_text
+from rulstream.model.risk import estimates
 from rulstream.model.runtime import Model
-from rulstream.model.warnings import lone_reading_warning, model_warnings, unusable_values
+from rulstream.model.verdict import doubt, statuses, verdicts
 from rulstream.tables.intake import FileReadings
 from rulstream.tables.parsing.table import listed, quote
 from rulstream.tables.writing import csv_bytes, prediction_columns, time_cells
@@ -30,9 +30,7 @@ class ScoredFile:
             readings, ages = readings.take(np.flatnonzero(~aside)), ages[~aside]
         self._readings, self._ages, self._last = readings, ages, lengths.cumsum() - 1
         self._outputs = model.score_lives(ages, readings.values, lengths)
-        temper(manifest, self._outputs, readings.cycles, lengths)
         doubt(manifest, self._outputs, self._last[self._set_aside])
-        self._jumped = jumps(readings.cycles, lengths)[self._last] > 0
 
     def csv(self, all_cycles: bool) -> Iterator[bytes]:
         manifest, readings = self._model.manifest, self._readings
@@ -52,19 +50,17 @@ class ScoredFile:
     def warnings(self) -> Iterator[str]:
         """What the service would warn of at each engine's last reading, and any sensor ignored."""
         readings, last = self._readings, self._last
-        starts = np.append(0, last[:-1] + 1)
-        for text, rows in unusable_values(self._model, readings.values):
-            engines = self._named(np.flatnonzero(np.logical_or.reduceat(rows, starts)).tolist())
-            yield f"Warning: {text}, in {rows.sum():,} of {len(readings):,} readings: {engines}."
+        manifest = self._model.manifest
+        given = readings.cycles[last], readings.values[last], self._outputs[last]
+        thresholds = manifest.warning_at, manifest.critical_at
         warned: dict[str, list[int]] = {}
-        for n, text in model_warnings(
-            self._model.manifest, readings.cycles[last], self._outputs[last], self._ages[last]
-        ):
-            warned.setdefault(text, []).append(n)
-        for n in np.flatnonzero(self._set_aside | self._jumped).tolist():
+        for n, verdict in enumerate(verdicts(self._model, *given, *thresholds, self._ages[last])):
+            for text in verdict["warnings"]:
+                warned.setdefault(text, []).append(n)
+        for n in np.flatnonzero(self._set_aside).tolist():
             times, where = self._latest.times, f"cycle {self._latest.cycles[n]}"
             where = where if times is None else time_cells(times[n : n + 1])[0]
-            warned.setdefault(lone_reading_warning(where, self._set_aside[n]), []).append(n)
+            warned.setdefault(set_aside_text(where), []).append(n)
         for text in list(warned)[:MOST_WARNINGS]:
             yield f"Warning: {text}: {self._named(warned[text])}."
         if len(warned) > MOST_WARNINGS:

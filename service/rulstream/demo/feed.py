@@ -11,11 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from rulstream.arrays import Floats
-from rulstream.demo.simulator import simulate_life
 from rulstream.errors import Conflict, NotFound, Unavailable
 from rulstream.fleet.fleet import Fleet
 from rulstream.lives.steps import sample_columns
 from rulstream.model.bundle import Manifest
+from rulstream.model.simulator import simulate_life
 from rulstream.readings import Readings
 
 logger = logging.getLogger(__name__)

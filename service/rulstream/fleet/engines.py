@@ -34,7 +34,7 @@ class Engines:
         self.store = store
         self.model = model
         self.warning_at, self.critical_at = warning_at, critical_at
-        self.format = RecordFormat(model.manifest)
+        self.format = RecordFormat(model.manifest, model.state_size, model.key)
         self.scorer = Scorer(model, warning_at, critical_at)
         self.waypoints = Waypoints()
 

@@ -99,7 +99,7 @@ class Ingest(ABC):
 
     async def _store_in_slices(self, numbers: Ints) -> None:
         engine_ids, numbers, lengths = self._readings.by_engine(numbers)
-        size = GUARDED_SLICE_READINGS if self._engines.model.manifest.guarded else SLICE_READINGS
+        size = GUARDED_SLICE_READINGS
         cuts = cuts_between(np.maximum(lengths, size // SLICE_ENGINES), size)
         shares = iter(np.split(numbers, lengths.cumsum()[cuts - 1]))
 

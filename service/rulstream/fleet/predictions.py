@@ -4,10 +4,10 @@ import numpy as np
 
 from rulstream.fleet.engines import Engines
 from rulstream.fleet.heads import Heads
+from rulstream.lives.jumps import set_aside_text
 from rulstream.model.bundle import STATUSES
 from rulstream.model.risk import estimates
-from rulstream.model.runtime import Model
-from rulstream.model.warnings import lone_reading_warning, warnings_at
+from rulstream.model.verdict import verdicts
 from rulstream.readings import timestamp
 from rulstream.schemas import Prediction
 
@@ -42,27 +42,22 @@ def describe(engines: Engines, heads: Heads) -> list[Prediction]:
             strict=True,
         )
     ]
-    _warn(engines.model, heads, predictions)
+    _warn(engines, heads, predictions)
     for n, prediction in enumerate(predictions):
         if not prediction["readings"]:
             _send_to_shop(prediction, cap, overhauled=heads.lives[n] > 1)
     return predictions
 
 
-def _warn(model: Model, heads: Heads, predictions: list[Prediction]) -> None:
-    last, timed = heads.last, model.manifest.timing
-    values = last.values if heads.ignore_values else None
-    ages = None if (plain := heads.are_plain) else heads.model_cycles
-    for n, texts in warnings_at(model, last.cycles, values, heads.outputs, ages).items():
-        predictions[n]["warnings"] = texts
-    if plain:
-        return
-    for n in np.flatnonzero(heads.jumped).tolist():
-        where = f"cycle {predictions[n]['cycle']}"
-        predictions[n]["warnings"].append(lone_reading_warning(where, set_aside=False))
+def _warn(engines: Engines, heads: Heads, predictions: list[Prediction]) -> None:
+    model, last, timed = engines.model, heads.last, engines.model.manifest.timing
+    given = last.cycles, last.values, heads.outputs
+    found = verdicts(model, *given, *engines.scorer.thresholds, heads.model_cycles)
+    for prediction, verdict in zip(predictions, found, strict=True):
+        prediction.update(verdict)  # type: ignore[typeddict-item]
     for n in np.flatnonzero(~np.isnan(heads.ahead)).tolist():
         where = timestamp(float(heads.ahead[n])) if timed else f"cycle {heads.ahead[n]:.0f}"
-        predictions[n]["warnings"].append(lone_reading_warning(where, set_aside=True))
+        predictions[n]["warnings"].append(set_aside_text(where))
 
 
 def _send_to_shop(prediction: Prediction, cap: int, overhauled: bool) -> None:

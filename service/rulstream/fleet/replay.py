@@ -8,8 +8,9 @@ from rulstream.arrays import Floats, Ints
 from rulstream.fleet.engines import Engines
 from rulstream.fleet.history import Course, Life
 from rulstream.fleet.waypoints import READINGS_BACK
-from rulstream.lives.jumps import doubt, jumps, temper
+from rulstream.lives.jumps import jumps
 from rulstream.model.bundle import NOVELTY
+from rulstream.model.verdict import doubt
 from rulstream.stores.life_records import Past
 
 # A timed window also holds the steps in which the machine stood still, up to this many windows.
@@ -43,7 +44,7 @@ def begin(engines: Engines, engine_id: str, life: Life, course: Course) -> Repla
     if past and past.model == engines.format.model_key:
         state, previous = np.frombuffer(past.state, np.float32), past.model_cycle
     else:
-        state, previous = np.zeros(engines.model.manifest.state_size, np.float32), 0
+        state, previous = np.zeros(engines.model.state_size, np.float32), 0
     resume = engines.waypoints.resume(engine_id, life, course)
     return Replay(engine_id, life, course, state, previous, resume=resume)
 
@@ -138,12 +139,8 @@ def _keep_estimates(engines: Engines, one: Replay, first: int) -> None:
     used, manifest, estimates = one.course.used, engines.model.manifest, one.life.rows.estimates
     if one.outputs:
         outputs = np.concatenate(one.outputs)
-        # A jump is judged by the two gaps that lead to it, so two earlier cycles go in front.
-        before = min(first, 2)
-        padded = np.concatenate([outputs[[0] * before], outputs])
-        temper(manifest, padded, one.course.cycles[first - before :], np.array([len(padded)]))
-        one.outputs = [padded[before:]]
-        estimates[used[first:]] = padded[before:, :NOVELTY]
+        one.outputs = [outputs]
+        estimates[used[first:]] = outputs[:, :NOVELTY]
         if one.course.set_aside:
             doubt(manifest, one.outputs[0], np.array([-1]))
     if len(used):

@@ -9,8 +9,9 @@ from rulstream import metrics
 from rulstream.arrays import Flags, Floats, Ints
 from rulstream.fleet.heads import Heads
 from rulstream.model.bundle import STATUSES
-from rulstream.model.risk import statuses
-from rulstream.model.runtime import READINGS_PER_CALL, Model
+from rulstream.model.network import READINGS_PER_CALL
+from rulstream.model.runtime import Model
+from rulstream.model.verdict import statuses
 from rulstream.stores.ranks import BETWEEN_LIVES, STATUS_BANDS
 
 # A guarded graph takes a call for each step of a life, however few the engines. Work of more steps
@@ -22,7 +23,7 @@ _BAND_OF_STATUS = np.array([STATUS_BANDS[status] for status in STATUSES])
 class Scorer:
     def __init__(self, model: Model, warning_at: float, critical_at: float) -> None:
         self._model = model
-        self._thresholds = warning_at, critical_at
+        self.thresholds = warning_at, critical_at
 
     async def advance(
         self,
@@ -34,7 +35,7 @@ class Scorer:
         states: Floats,
     ) -> tuple[Floats, Floats]:
         """`Model.advance`, in a thread unless it is quick."""
-        arguments = (cycles, values, usable, lengths, previous, states)
+        arguments = (cycles, values, lengths, previous, states)
         steps = lengths.max() if len(cycles) > len(lengths) else 1
         is_quick = len(cycles) <= READINGS_PER_CALL and steps <= STEPS_ON_THE_LOOP
         started = time.perf_counter()
@@ -47,7 +48,7 @@ class Scorer:
 
     def statuses(self, heads: Heads) -> Ints:
         """Indices into `STATUSES`. They mean nothing unless the head is current and running."""
-        return statuses(self._model.manifest, heads.outputs, *self._thresholds)
+        return statuses(self._model.manifest, heads.outputs, *self.thresholds)
 
     def bands(self, heads: Heads) -> Ints:
         """Where each engine belongs in the fleet index. Another model's stays where it is."""

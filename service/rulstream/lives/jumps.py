@@ -6,9 +6,7 @@ better, and one that is beyond belief is set aside. Lives are laid end to end, i
 
 import numpy as np
 
-from rulstream.arrays import Flags, Floats, Ints
-from rulstream.model.bundle import LOWER, RUL, Manifest
-from rulstream.model.findings import Finding
+from rulstream.arrays import Flags, Ints
 
 # A jump is longer than this many cycles, and than this many times the gap before it.
 JUMP_CYCLES, JUMP_GAPS = 30, 5
@@ -34,19 +32,8 @@ def beyond_belief(cycles: Ints, lengths: Ints, cap: int) -> Flags:
     return last & (jumps(cycles, lengths) > BEYOND_BELIEF_CAPS * cap)
 
 
-def temper(manifest: Manifest, outputs: Floats, cycles: Ints, lengths: Ints) -> None:
-    """In place: after a jump, let no output be more hopeful than the one before."""
-    rows, findings = np.flatnonzero(jumps(cycles, lengths))[:, None], manifest.quantiles.stop
-    hopes = [RUL, LOWER, *range(manifest.quantiles.start, findings)]
-    if manifest.guarded:
-        hopes.append(findings + Finding.STATUS_LOWER)
-        doubt = findings + Finding.DOUBT
-        outputs[rows, doubt] = np.maximum(outputs[rows, doubt], outputs[rows - 1, doubt])
-    outputs[rows, hopes] = np.minimum(outputs[rows, hopes], outputs[rows - 1, hopes])
-
-
-def doubt(manifest: Manifest, outputs: Floats, rows: Ints | Flags) -> None:
-    """In place, for the last outputs of lives with a reading set aside: it may be true, so the
-    engine is not called healthy."""
-    if manifest.guarded:
-        outputs[rows, manifest.quantiles.stop + Finding.DOUBT] = 1
+def set_aside_text(where: str) -> str:
+    return (
+        f"the reading at {where} lies far ahead of the rest, and is set aside until another "
+        "follows it: withdraw it if it is mistyped"
+    )

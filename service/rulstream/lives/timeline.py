@@ -8,8 +8,7 @@ from rulstream.arrays import Doubles, Flags, Floats, Ints
 from rulstream.lives.jumps import JUMP_CYCLES
 from rulstream.lives.samples import Samples, merge, starts_of
 from rulstream.lives.steps import StepRules, Steps
-from rulstream.model.bundle import Manifest
-from rulstream.model.findings import AGE_UNKNOWN
+from rulstream.model.bundle import AGE_UNKNOWN, Manifest
 from rulstream.readings import MAX_CYCLE, cuts_between
 
 VALUES_AT_ONCE = 1 << 20

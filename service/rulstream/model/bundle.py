@@ -9,23 +9,29 @@ from typing import Annotated, Any, Final, Self
 from pydantic import BaseModel, Field, FiniteFloat, ValidationError, model_validator
 
 from rulstream.errors import CannotStart
-from rulstream.model.findings import Finding
+from rulstream.model.limit import Limit
+from rulstream.model.normal import Watch
+from rulstream.model.outputs import FINDINGS, SENSOR_FINDINGS
+from rulstream.model.outputs import FIRST_QUANTILE as FIRST_QUANTILE
+from rulstream.model.outputs import LOWER as LOWER
+from rulstream.model.outputs import RUL as RUL
+from rulstream.model.outputs import UPPER as UPPER
 from rulstream.model.timing import Timing
 from rulstream.model.wear import Wear
 
-FORMAT = 2
+FORMAT = 3
 MOST_CAP = 160_000
 MANIFEST_FILE = "manifest.json"
 FUSED_GRAPH = "model.onnx"
-UNGUARDED_GRAPH = "unguarded.onnx"
-STATUSES: Final = ("healthy", "unknown", "warning", "critical")  # by rising urgency
-
-# The graph's `prediction` holds these four, then one value for each of `quantile_levels`, then
-# the guard's findings. A bundle of format 1 has no guard.
-RUL, LOWER, UPPER, NOVELTY, FIRST_QUANTILE = range(5)
+# Format 2 has its wear model here, and in `FUSED_GRAPH` the same inside a guard that is not run.
+FORMAT_2_GRAPH = "unguarded.onnx"
+STATUSES: Final = ("healthy", "unknown", "warning", "abnormal", "critical")  # by rising urgency
+NOVELTY = 3
 
 # The value of a text setting whose word was not in training.
 UNKNOWN_LEVEL = -1
+# A life whose start is not known has this many times `max_age` added to its cycles.
+AGE_UNKNOWN = 2
 
 
 class Column(BaseModel):
@@ -51,7 +57,7 @@ class Condition(BaseModel):
     """Its typical settings."""
     low: list[FiniteFloat]
     high: list[FiniteFloat]
-    """Settings, then sensors. Outside, a value counts as missing."""
+    """Settings, then sensors. Outside, a value is not plausible."""
     healthy: list[FiniteFloat]
     """Each sensor's mean early in life, at `centre`."""
     spread: list[Annotated[FiniteFloat, Field(gt=0)]]
@@ -87,10 +93,14 @@ class Manifest(BaseModel):
     critical_at: float
     """Default status thresholds on `lower`."""
     quantile_levels: list[float] = Field(min_length=2)
-    state_size: int = Field(gt=0)
-    unguarded_state_size: int = 0
-    wear: Wear
-    checksums: dict[str, str]
+    state_size: int = Field(0, ge=0)
+    """That of the wear model's graph."""
+    wear: Wear | None = None
+    watch: Watch | None = None
+    limits: list[Limit] = []
+    layout: dict[str, Any] = {}
+    """How the training files were read; see `rulstream.tables`."""
+    checksums: dict[str, str] = {}
     """SHA-256 of each graph, by file name."""
     calibration: dict[str, Any] = {}
     training: dict[str, Any] = {}
@@ -101,19 +111,27 @@ class Manifest(BaseModel):
         return [column.name for column in self.settings + self.sensors]
 
     @property
-    def guarded(self) -> bool:
-        """Whether the served graph is a guard around the one in `UNGUARDED_GRAPH`."""
-        return UNGUARDED_GRAPH in self.checksums
+    def has_wear_model(self) -> bool:
+        return FUSED_GRAPH in self.checksums
+
+    @property
+    def has_rul(self) -> bool:
+        return self.has_wear_model or bool(self.limits)
 
     @property
     def quantiles(self) -> slice:
-        """Their columns in the graph's `prediction`."""
+        """Their columns in a model's outputs."""
         return slice(FIRST_QUANTILE, FIRST_QUANTILE + len(self.quantile_levels))
+
+    def sensor_columns(self, block: int) -> slice:
+        """The columns of one of the sensors' findings; see `model.outputs`."""
+        first = self.quantiles.stop + FINDINGS + block * len(self.sensors)
+        return slice(first, first + len(self.sensors))
 
     @property
     def output_size(self) -> int:
-        stop: int = self.quantiles.stop
-        return stop + self.guarded * (len(Finding) + len(self.sensors))
+        stop: int = self.sensor_columns(SENSOR_FINDINGS - 1).stop
+        return stop
 
     @property
     def cautions(self) -> list[str]:
@@ -128,24 +146,16 @@ class Manifest(BaseModel):
             expected = [settings] * 2 + [settings + sensors] * 2 + [sensors] * 2
             if [len(values) for values in lists] != expected:
                 raise ValueError("a condition does not have one value for each column")
-        if FUSED_GRAPH not in self.checksums:
-            raise ValueError(f"there is no checksum for {FUSED_GRAPH}")
+        if self.watch and not self.watch.fits(len(self.conditions), sensors):
+            raise ValueError("the watch does not have one value for each condition and sensor")
         return self
 
 
 @dataclass(frozen=True)
 class Bundle:
     manifest: Manifest
-    graph: bytes
-    unguarded_graph: bytes | None = None
-
-    def without_guard(self) -> "Bundle":
-        """The recipe's own graph, which believes every value that it is given."""
-        if self.unguarded_graph is None:
-            return self
-        checksums = {FUSED_GRAPH: self.manifest.checksums[UNGUARDED_GRAPH]}
-        changes = {"checksums": checksums, "state_size": self.manifest.unguarded_state_size}
-        return Bundle(self.manifest.model_copy(update=changes), self.unguarded_graph)
+    graph: bytes = b""
+    """The wear model, if there is one."""
 
 
 def shipped_folder() -> Path:
@@ -166,7 +176,7 @@ def load_bundle(folder: Path | None = None) -> Bundle:
                 raise ValueError(f"{name} is damaged: its checksum is not the manifest's")
     except (OSError, ValueError) as error:
         raise CannotStart(f"the bundle in {folder} can't be used: {error}") from error
-    return Bundle(manifest, graphs[FUSED_GRAPH], graphs.get(UNGUARDED_GRAPH))
+    return Bundle(manifest, graphs.get(FORMAT_2_GRAPH) or graphs.get(FUSED_GRAPH, b""))
 
 
 def _parse_manifest(text: bytes) -> Manifest:
@@ -175,6 +185,8 @@ def _parse_manifest(text: bytes) -> Manifest:
         found = fields.get("format") if isinstance(fields, dict) else None
         if isinstance(found, int) and found > FORMAT:
             raise ValueError(f"it has format {found}, newer than {FORMAT}: upgrade rulstream")
+        if found == 2 and fields.get("unguarded_state_size"):
+            fields["state_size"] = fields["unguarded_state_size"]
         return Manifest.model_validate(fields)
     except json.JSONDecodeError as error:
         raise ValueError(f"{MANIFEST_FILE} is damaged: {error}") from error

@@ -9,10 +9,12 @@ change of the estimate is booked to the sensor that moved. These are Aumann-Shap
 
 import numpy as np
 
-from rulstream.arrays import Doubles, Flags, Floats, Ints
-from rulstream.model.bundle import RUL, Manifest
-from rulstream.model.findings import AGE_UNKNOWN, Finding
+from rulstream.arrays import Doubles, Floats, Ints
+from rulstream.model.bundle import RUL
+from rulstream.model.network import Network
+from rulstream.model.outputs import FAR, SKIP, STANDING, USED
 from rulstream.model.runtime import Model
+from rulstream.model.watch import Answers
 from rulstream.schemas import Explanation, SensorEffect
 
 MOST_ROUNDS = 8
@@ -23,17 +25,22 @@ VALUES_AT_ONCE = 500_000
 RECENT_SHARE_OF_CAP = 1 / 26  # 5 cycles for a cap of 130
 
 
-def explain(model: Model, engine_id: str, cycles: Ints, values: Floats) -> Explanation:
+def explain(
+    model: Model, engine_id: str, cycles: Ints, values: Floats, answers: Answers | None = None
+) -> Explanation:
     """`values` is a life's window, [readings, settings + sensors], in cycle order."""
     manifest, conditions = model.manifest, model.conditions
     healthy, spread = conditions.healthy_at(values)
-    outputs = model.score_lives(cycles, values, np.array([len(cycles)]))
-    drift, doubted = conditions.drift(values), model.doubted(outputs)
+    outputs = model.score_lives(cycles, values, np.array([len(cycles)]), answers)
+    drift = (values[:, conditions.setting_count :] - healthy) / spread
+    unbelieved = outputs[:, manifest.sensor_columns(STANDING)] > FAR
     excess = np.nan_to_num(drift) * spread
-    believed = values.copy()
-    believed[:, conditions.setting_count :][doubted] = np.nan
-    used, ages = _used_readings(manifest, cycles, outputs)
-    effects = _effects(model.unguarded, ages, believed[used], (excess * ~doubted)[used])
+    effects = np.zeros(len(manifest.sensors))
+    if model.network:
+        believed = model.believed(cycles, values, answers)
+        used = outputs[:, manifest.quantiles.stop + SKIP] == USED
+        worn = np.nan_to_num(believed[:, 2 + conditions.setting_count :] - healthy[used])
+        effects = _effects(model.network, believed, worn)
     rul = float(outputs[-1, RUL])
 
     recent = cycles > cycles[-1] - max(1, round(manifest.cap * RECENT_SHARE_OF_CAP))
@@ -49,38 +56,26 @@ def explain(model: Model, engine_id: str, cycles: Ints, values: Floats) -> Expla
             "change": float(f"{changes[n]:.4g}") if seen[n] else None,
             "drift": _rounded(drifts[n]) if seen[n] else None,
             "effect": _rounded(effects[n]),
-            "ignored": bool(np.isnan(drift[-1, n]) or doubted[-1, n]),
+            "ignored": bool(unbelieved[-1, n]),
         }
         for n, column in enumerate(manifest.sensors)
     ]
     return {
         "engine_id": engine_id,
         "cycle": int(cycles[-1]),
-        "rul": _rounded(rul),
-        "healthy_rul": _rounded(rul - effects.sum()),
+        "rul": _rounded(rul) if manifest.has_rul else None,
+        "healthy_rul": _rounded(rul - effects.sum()) if manifest.has_rul else None,
         "sensors": sorted(sensors, key=lambda sensor: sensor["effect"]),
         "model": manifest.id,
     }
 
 
-def _used_readings(manifest: Manifest, cycles: Ints, outputs: Floats) -> tuple[Flags, Ints]:
-    """Which readings the last estimate rests on, and the ages that the guard gave them."""
-    if not manifest.guarded:
-        return np.ones(len(cycles), bool), cycles
-    findings = outputs[:, manifest.quantiles.stop :]
-    used = findings[:, Finding.SKIP] == 0
-    if renewed_for := int(findings[-1, Finding.RENEWED_FOR]):
-        used &= (cycles > cycles[-1] - renewed_for) & (findings[:, Finding.RENEWED_FOR] > 0)
-        cycles = cycles + AGE_UNKNOWN * manifest.max_age
-    return used, cycles[used]
-
-
-def _effects(model: Model, cycles: Ints, values: Floats, excess: Floats) -> Doubles:
-    """The twins read more steadily than any real engine, so `model` must have no guard."""
-    if not len(cycles):
+def _effects(network: Network, readings: Floats, excess: Floats) -> Doubles:
+    """The twins read more steadily than any real engine, so they go past the watch."""
+    if not len(readings):
         return np.zeros(excess.shape[1])
     movers, worn = _path(np.flatnonzero(excess.any(axis=0)), *excess.shape)
-    ruls = _replay(model, cycles, values, excess, worn).astype(np.float64)
+    ruls = _replay(network, readings, excess, worn).astype(np.float64)
     return np.bincount(movers, np.diff(ruls), excess.shape[1]).astype(np.float64)
 
 
@@ -99,24 +94,16 @@ def _path(drifting: Ints, readings: int, sensors: int) -> tuple[Ints, Doubles]:
     return movers, moves.cumsum(axis=0) / (rounds // 2 * 2)
 
 
-def _replay(model: Model, cycles: Ints, values: Floats, excess: Floats, worn: Doubles) -> Floats:
+def _replay(network: Network, readings: Floats, excess: Floats, worn: Doubles) -> Floats:
     """The last estimate for each row of `worn`, keeping that share of each sensor's `excess`."""
-    twins, settings = len(worn), model.conditions.setting_count
-    usable = model.conditions.usable(values)
-    mended = (1 - worn[:, None]).astype(np.float32)
-    states = np.zeros((twins, model.manifest.state_size), np.float32)
-    stride = max(1, VALUES_AT_ONCE // (twins * values.shape[1]))
-    for first in range(0, len(cycles), stride):
+    twins, mended = len(worn), (1 - worn[:, None]).astype(np.float32)
+    states = np.zeros((twins, network.state_size), np.float32)
+    stride = max(1, VALUES_AT_ONCE // (twins * readings.shape[1]))
+    for first in range(0, len(readings), stride):
         rows = slice(first, first + stride)
-        lives = np.tile(values[rows], (twins, 1, 1))
-        lives[:, :, settings:] -= mended * excess[rows]
+        lives = np.tile(readings[rows], (twins, 1, 1))
+        lives[:, :, -excess.shape[1] :] -= mended * excess[rows]
         length = lives.shape[1]
-        outputs, states = model.advance(
-            np.tile(cycles[rows], twins),
-            lives.reshape(twins * length, -1),
-            np.tile(usable[rows], (twins, 1)),
-            np.full(twins, length),
-            np.full(twins, cycles[first - 1] if first else 0),
-            states,
-        )
+        lengths = np.full(twins, length)
+        outputs, states = network.advance(lives.reshape(twins * length, -1), lengths, states)
     return outputs[length - 1 :: length, RUL]

@@ -1,29 +1,19 @@
-"""What a planner reads off the model's outputs: the rounded estimate, status and risk."""
+"""What a planner reads off the model's outputs: the rounded estimate and the risk."""
 
 import numpy as np
 
-from rulstream.arrays import Doubles, Floats, Ints
+from rulstream.arrays import Doubles, Floats
 from rulstream.errors import CannotStart, InvalidInput
-from rulstream.model.bundle import LOWER, NOVELTY, STATUSES, Manifest
-from rulstream.model.findings import Finding
+from rulstream.model.bundle import Manifest
+from rulstream.model.outputs import ANOMALY
 
 
 def estimates(outputs: Floats) -> Doubles:
     """[readings, 3]: rul, lower and upper, to a hundredth of a cycle."""
-    return _rounded(outputs[:, :NOVELTY])
+    return rounded(outputs[:, :ANOMALY])
 
 
-def statuses(manifest: Manifest, outputs: Floats, warning_at: float, critical_at: float) -> Ints:
-    """For each row of outputs, an index into `bundle.STATUSES`."""
-    findings = outputs[:, manifest.quantiles.stop :]
-    lower = _rounded(findings[:, Finding.STATUS_LOWER] if manifest.guarded else outputs[:, LOWER])
-    doubt = findings[:, Finding.DOUBT].astype(np.int64) if manifest.guarded else 0
-    # Doubt keeps a wide interval from raising a first alarm, but not a warning from growing worse.
-    critical = np.minimum(lower, _rounded(outputs[:, LOWER])) <= critical_at
-    return np.where(lower <= warning_at, STATUSES.index("warning") + critical, doubt)
-
-
-def _rounded(cycles: Floats) -> Doubles:
+def rounded(cycles: Floats) -> Doubles:
     return np.rint(cycles.astype(np.float64) * 100) / 100
 
 

@@ -10,6 +10,7 @@ from rulstream.model.bundle import Condition, Manifest
 ROWS_AT_ONCE = 4096  # whose ranges stay in the CPU's cache
 # A setting within this many trained ranges of the trained range may be a new operating condition.
 NEW_CONDITION_RANGES = 1
+MOST_FAULTY = 4  # one breakdown may throw so many sensors far out, however few there are
 
 
 class Conditions:
@@ -61,33 +62,25 @@ class Conditions:
 
 
 def refusals(manifest: Manifest, values: Floats, usable: Flags) -> dict[int, str]:
-    """Why each reading that can't be scored is refused, by row.
+    """Why each reading that can't be this equipment at all is refused, by row.
 
-    A refusal leaves the engine's last prediction standing, so a guarded model takes whatever a
-    faulty plant might send, and refuses only what can't be this equipment at all.
+    A refusal leaves the engine's last prediction standing, so whatever a faulty machine or a
+    faulty plant might send is taken, and left to the watch.
     """
     if usable.all():
         return {}
     count, names = len(manifest.settings), manifest.column_names
-    if manifest.guarded:
-        bad, share = _foreign(manifest, values), "half are"
-        too_many = bad[:, count:].sum(axis=1) > max(2, len(manifest.sensors) / 2)
-    else:
-        bad, share = ~usable, "a third are missing or"
-        too_many = bad[:, count:].sum(axis=1) > len(manifest.sensors) / 3
+    bad = _foreign(manifest, values)
+    too_many = bad[:, count:].sum(axis=1) > max(MOST_FAULTY, len(manifest.sensors) / 2)
     strange_settings = bad[:, :count].sum(axis=1) > 0
     reasons = {}
     for row in np.flatnonzero(strange_settings | too_many).tolist():
-        absent = np.flatnonzero(bad[row, :count] & np.isnan(values[row, :count]))
-        if len(absent):
-            reasons[row] = f"settings: {', '.join(names[i] for i in absent)} is missing"
-            continue
         if strange_settings[row]:
             found = ", ".join(f"{names[i]}={values[row, i]:g}" for i in range(count))
             cause = f"settings: {found} is far from every known operating condition"
         else:
             found = ", ".join(names[i] for i in np.flatnonzero(bad[row]))
-            cause = f"sensors: over {share} far outside the trained range: {found}"
+            cause = f"sensors: over half are far outside the trained range: {found}"
         reasons[row] = f"{cause}. Check their units and order."
     return reasons
 

@@ -14,9 +14,15 @@ from rulstream.arrays import Doubles, Ints
 from rulstream.schemas import Status
 
 # These numbers are stored.
-STATUS_BANDS: dict[Status, int] = {"healthy": 0, "unknown": 4, "warning": 1, "critical": 2}
+STATUS_BANDS: dict[Status, int] = {
+    "healthy": 0,
+    "unknown": 4,
+    "warning": 1,
+    "abnormal": 5,
+    "critical": 2,
+}
 BETWEEN_LIVES = 3
-BANDS = range(5)
+BANDS = range(6)
 _HASH_BITS = 27
 BAND_SIZE = 1 << (24 + _HASH_BITS)
 

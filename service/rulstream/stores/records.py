@@ -4,7 +4,6 @@ Format 2 only adds to format 1, and an engine keeps format 1 until it needs more
 migrated, and the first release goes on sharing such engines. It leaves the others alone.
 """
 
-import hashlib
 import os
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulstream.arrays import Doubles, Floats, Ints
-from rulstream.model.bundle import FUSED_GRAPH, Manifest
+from rulstream.model.bundle import Manifest
 from rulstream.stores.rows import SAMPLE, TIME, Records, Rows, as_bytes
 
 FORMAT = 2
@@ -70,7 +69,7 @@ class HeadRecords(NamedTuple):
 class RecordFormat:
     """The records of one bundle. A head's fields up to `last` don't depend on the model."""
 
-    def __init__(self, manifest: Manifest) -> None:
+    def __init__(self, manifest: Manifest, state_size: int = 0, key: int = 0) -> None:
         self.manifest = manifest
         columns = len(manifest.column_names)
         self.row = np.dtype([("cycle", "<u4"), ("values", "<f4", columns), ("estimate", "<f4", 3)])
@@ -81,13 +80,12 @@ class RecordFormat:
                 *_HEAD_FIELDS,
                 ("last", self.row),
                 ("outputs", "<f4", (manifest.output_size,)),
-                ("state", "<f4", (manifest.state_size,)),
+                ("state", "<f4", (state_size,)),
             ]
         )
         self.head = np.dtype([*fields.descr, ("padding", "u1", (-fields.itemsize % 8,))])
         self._shared_size = np.dtype(_HEAD_FIELDS).itemsize + self.row.itemsize
-        identity = hashlib.sha256((manifest.id + manifest.checksums[FUSED_GRAPH]).encode())
-        self._model = identity.digest()[:8]
+        self._model = key.to_bytes(8, "little")
         self.model_key = int.from_bytes(self._model, "little")
         blank = np.zeros(1, self.head)
         blank["life"] = 1

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rulstream.arrays import Doubles, Flags, Floats, Ints
+from rulstream.arrays import Doubles, Flags, Ints
 from rulstream.model.bundle import UNKNOWN_LEVEL, Column, Condition
+from rulstream.model.resolution import resolutions
 from rulstream_training.data.settings import WILD, find_conditions
 from rulstream_training.data.training_lives import TrainingLives
 
@@ -49,20 +50,6 @@ def fit_conditions(
         for n in np.flatnonzero(free).tolist():
             condition.low[n], condition.high[n] = UNKNOWN_LEVEL, len(settings[n].levels)
     return conditions, scales.tolist()
-
-
-def resolutions(values: Floats | Doubles) -> Doubles:
-    """The step between the values that each column can take; 0 where it shows none."""
-    steps = np.zeros(values.shape[1])
-    for n, column in enumerate(values.T):
-        distinct = np.unique(column[np.isfinite(column)]).astype(np.float64)
-        if len(gaps := np.diff(distinct)):
-            multiples = np.rint(gaps / gaps[gaps < 1.5 * gaps.min()].mean())
-            step = gaps.sum() / multiples.sum()
-            places = (distinct - distinct[0]) / step
-            if np.median(multiples) == 1 and np.abs(places - np.rint(places)).max() < 0.1:
-                steps[n] = step
-    return steps
 
 
 def _nearest(places: Doubles, members: Ints) -> Ints:

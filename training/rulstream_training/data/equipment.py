@@ -8,8 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rulstream.errors import InvalidInput
-from rulstream.model.bundle import Column, Manifest
-from rulstream.model.findings import AGE_UNKNOWN
+from rulstream.model.bundle import AGE_UNKNOWN, Column, Manifest
 from rulstream.names import key
 from rulstream.tables.lives import Lives
 from rulstream.tables.parsing.table import listed, quote

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rulstream.arrays import Flags, Ints
-from rulstream.model.findings import AGE_UNKNOWN
+from rulstream.model.bundle import AGE_UNKNOWN
 from rulstream_training.data.packed_lives import PackedLives
 
 

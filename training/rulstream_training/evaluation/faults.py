@@ -7,11 +7,10 @@ import numpy as np
 
 from rulstream.arrays import Doubles, Flags, Floats, Ints
 from rulstream.model.bundle import STATUSES
-from rulstream.model.risk import statuses
+from rulstream.model.resolution import resolutions
 from rulstream.model.runtime import Model
 from rulstream.model.screening import refusals
-from rulstream.model.warnings import warnings_at
-from rulstream_training.data.conditions import resolutions
+from rulstream.model.verdict import statuses, verdicts
 from rulstream_training.evaluation.labelled import Labelled
 from rulstream_training.evaluation.metrics import accuracy
 from rulstream_training.evaluation.stress import informative_columns
@@ -186,7 +185,9 @@ def outcome(model: Model, lives: Labelled) -> Outcome:
     found = accuracy(outputs, truth, manifest.cap, manifest.cap)
     status = statuses(manifest, outputs, manifest.warning_at, manifest.critical_at)
     healthy = (status == STATUSES.index("healthy")) & (truth <= VERY_NEAR * manifest.cap)
-    warned = warnings_at(model, lives.last_cycles, lives.values[lives.lasts], outputs)
+    given = lives.last_cycles, lives.values[lives.lasts], outputs
+    found_at = verdicts(model, *given, manifest.warning_at, manifest.critical_at)
+    warned = [one for one in found_at if one["warnings"]]
     count = len(truth)
     return Outcome(
         count, found.rmse, found.coverage, found.width, int(healthy.sum()), len(warned) / count

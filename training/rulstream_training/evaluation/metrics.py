@@ -7,7 +7,8 @@ import numpy as np
 from rulstream.arrays import Doubles, Flags, Floats, Ints
 from rulstream.model.bundle import RUL, STATUSES, Manifest
 from rulstream.model.coverage import covered
-from rulstream.model.risk import estimates, failure_probability, statuses
+from rulstream.model.risk import estimates, failure_probability
+from rulstream.model.verdict import statuses
 from rulstream_training.data.turbofan import is_turbofan
 from rulstream_training.evaluation.labelled import Labelled
 

@@ -139,9 +139,7 @@ def stress(
         f"spikes in {SPIKED_SHARE:.0%} of readings": measure(spiked, last_only),
         "unknown age": measure([with_unknown_age(lives, model.manifest.max_age)], last_only),
     }
-    # With fewer sensors and no guard, the service refuses such a reading.
-    if model.manifest.guarded or len(model.manifest.sensors) >= 3:
-        figures["one informative sensor dead"] = measure(dead, last_only)
+    figures["one informative sensor dead"] = measure(dead, last_only)
     return figures
 
 

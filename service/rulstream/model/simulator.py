@@ -1,4 +1,4 @@
-"""Simulated lives for any bundle, for demos and tests. They are no benchmark of a model."""
+"""Simulated lives for a bundle with a wear model. They are no benchmark of that model."""
 
 import numpy as np
 
@@ -22,11 +22,12 @@ def simulate_life(
     The length and the fault mode, an index into `manifest.wear.modes`, are drawn unless given.
     """
     wear = manifest.wear
+    assert wear, "only a bundle with a wear model knows its lives"
     conditions = Conditions(manifest.conditions, manifest.setting_scales)
     length = length or draw_length(wear, rng)
     fault = _draw_mode(wear, rng, length) if mode is None else wear.modes[mode]
     drift = _draw_trend(fault, rng, length)
-    settings = _draw_settings(manifest, conditions, rng, length)
+    settings = _draw_settings(manifest, wear, conditions, rng, length)
     nearest = conditions.nearest(settings)
     if wear.departures:
         places = np.column_stack([drift @ np.transpose(wear.axes), np.ones(length)])
@@ -61,9 +62,9 @@ def _draw_trend(mode: FaultMode, rng: np.random.Generator, length: int) -> Doubl
 
 
 def _draw_settings(
-    manifest: Manifest, conditions: Conditions, rng: np.random.Generator, length: int
+    manifest: Manifest, wear: Wear, conditions: Conditions, rng: np.random.Generator, length: int
 ) -> Floats:
-    wear, count = manifest.wear, conditions.setting_count
+    count = conditions.setting_count
     if rng.random() < wear.steady_share:
         kept = wear.steady_settings[rng.integers(len(wear.steady_settings))]
         settings = np.tile(kept, (length, 1))

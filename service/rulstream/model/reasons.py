@@ -1,0 +1,181 @@
+"""The reasons for a status, and the warnings beside it, in words."""
+
+import math
+from typing import Any
+
+from rulstream.arrays import Floats
+from rulstream.model.bundle import Column
+from rulstream.model.outputs import (
+    DEPARTED,
+    EVIDENCE,
+    EXPECTED,
+    FAR,
+    FROZEN,
+    IGNORED,
+    LOWER,
+    MISSING,
+    REPEATED,
+    SINCE,
+    SKIP,
+    STANDING,
+    TOO_FEW_SENSORS,
+    UNKNOWN_SETTING,
+    UNUSED,
+    USED,
+)
+from rulstream.model.runtime import Model
+from rulstream.schemas import Reason, ReasonKind
+
+OUTAGE_GAPS = 4  # a gap of so many usual ones is worth a warning
+
+
+class Account:
+    """Adds to the `reasons` and `warnings` of one reading's verdict."""
+
+    def __init__(
+        self, model: Model, cycle: int, values: Floats, outputs: Floats, verdict: dict[str, Any]
+    ) -> None:
+        self._model, self._manifest, self._cycle = model, model.manifest, cycle
+        self._values, self._outputs, self._verdict = values, outputs, verdict
+        self._findings = outputs[self._manifest.quantiles.stop :]
+
+    def add_findings(self, age: int) -> None:
+        """What the watch found. Each is a warning, and a reason if it bears on the status."""
+        manifest, skip = self._manifest, self._findings[SKIP]
+        if skip == UNKNOWN_SETTING:
+            self._name_settings()
+        self._name_sensors(judged=skip not in (UNKNOWN_SETTING, REPEATED))
+        unused = int(self._findings[UNUSED])
+        basis = self._cycle - unused
+        rest = ""
+        if manifest.has_wear_model:
+            rest = f": the estimate is that of cycle {basis}, aged"
+            rest = (
+                rest if basis > 0 and unused < age else ": the estimate has no reading to rest on"
+            )
+        if skip == REPEATED:
+            text = f"the reading repeats earlier values{rest}"
+            self._warn(_reason("frozen", text, since=max(basis + 1, 1)))
+        elif skip == TOO_FEW_SENSORS:
+            text = f"too few values can be believed{rest}"
+            self._warn(_reason("missing", text, since=max(basis + 1, 1)))
+        elif skip == USED and unused >= OUTAGE_GAPS * self._model.watch.usual_gap:
+            text = f"cycles {basis} to {self._cycle - 1} had no usable reading"
+            self._warn(_reason("missing", text, since=basis))
+
+        if manifest.has_wear_model and age > manifest.max_age:
+            cause = f"cycle {self._cycle} is far beyond any trained life: the age is unknown"
+            if age > self._cycle > 0:
+                cause = "no overhaul is known before these readings, so the age is unknown"
+            self._verdict["warnings"].append(cause)
+
+    def conclude(self, warning_at: float) -> None:
+        """Adds what the estimate itself says, and puts first what decided the status."""
+        verdict, evidence = self._verdict, round(float(self._findings[EVIDENCE]), 2)
+        reasons = verdict["reasons"]
+        if evidence <= warning_at:
+            text = f"wear leaves about {verdict['rul']:.0f} cycles"
+            if verdict["rul"] < evidence or verdict["lower"] <= evidence:
+                text += f", and perhaps only {evidence:.0f}"
+            else:
+                text = f"while there was more to go on, wear left as few as {evidence:.0f} cycles"
+            place = len(reasons) if verdict["status"] == "abnormal" else 0
+            reasons.insert(place, _reason("wear", text))
+        elif verdict["status"] == "unknown" and self._outputs[LOWER] <= warning_at:
+            span = f"{verdict['lower']:.0f} to {verdict['upper']:.0f} cycles"
+            span += " or more" if verdict["capped"] else ""
+            reasons.append(_reason("uncertain", f"the readings leave it open: {span}"))
+        if verdict["status"] != "healthy" and not reasons:
+            reasons.append(_reason("uncertain", "the readings don't yet show that it is healthy"))
+
+    def _name_settings(self) -> None:
+        conditions = self._model.conditions
+        (usable,), (nearest,) = (
+            find(self._values[None]) for find in (conditions.usable, conditions.nearest)
+        )
+        for n, column in enumerate(self._manifest.settings):
+            if usable[n]:
+                continue
+            value, usual = _shown(self._values[n]), _shown(conditions.centres[nearest, n])
+            if value is None:
+                cause = "is missing"
+            elif column.levels:
+                cause, value, usual = f"is none of {', '.join(column.levels)}", None, None
+            else:
+                cause = "is outside every trained operating condition"
+            text = f"{column.name} {cause}, so the sensors can't be judged"
+            since = max(self._cycle - int(self._findings[UNUSED]) + 1, 1)
+            self._warn(_reason("setting", text, column.name, value, usual, since))
+
+    def _name_sensors(self, judged: bool) -> None:
+        manifest, values = self._manifest, self._values[len(self._manifest.settings) :]
+        standings, sinces, expectations = (
+            self._outputs[manifest.sensor_columns(block)] for block in (STANDING, SINCE, EXPECTED)
+        )
+        named = standings.nonzero()[0].tolist()
+        for n in sorted(named, key=lambda n: (standings[n] != DEPARTED, -sinces[n])):
+            column, standing, since = (
+                manifest.sensors[n],
+                standings[n],
+                self._cycle - int(sinces[n]),
+            )
+            name, value = column.name, _shown(values[n])
+            expected = _shown(expectations[n]) if judged else None
+            if standing == DEPARTED:
+                text = f"{name} has been abnormal since cycle {since}"
+                if value is None or expected is None:
+                    text += ", and nothing has shown since that it is mended"
+                else:
+                    text += f": it reads {_against(column, value, expected)} was expected"
+                self._warn(_reason("departure", text, name, value, expected, since))
+            elif standing == FAR and value is not None and expected is not None:
+                text = f"{name} reads {_against(column, value, expected)} is healthy"
+                self._explain(_reason("departure", text, name, value, expected, since))
+            elif standing == FROZEN:
+                text = f"{name} has not changed since cycle {since}, and is ignored"
+                self._warn(_reason("frozen", text, name, value, expected, since))
+            elif standing == MISSING and value is None:
+                text = f"{name} is missing, and was ignored"
+                self._warn(_reason("missing", text, name, None, expected))
+            elif standing == IGNORED:
+                self._verdict["warnings"].append(f"{name} is reported broken, and is ignored")
+
+    def _warn(self, reason: Reason) -> None:
+        self._verdict["warnings"].append(reason["text"])
+        if reason["kind"] == "departure" or self._verdict["status"] == "unknown":
+            self._explain(reason)
+
+    def _explain(self, reason: Reason) -> None:
+        if self._verdict["status"] != "healthy":
+            self._verdict["reasons"].append(reason)
+
+
+def _reason(
+    kind: ReasonKind,
+    text: str,
+    sensor: str | None = None,
+    value: float | None = None,
+    expected: float | None = None,
+    since: int | None = None,
+) -> Reason:
+    return {
+        "kind": kind,
+        "sensor": sensor,
+        "value": value,
+        "expected": expected,
+        "since": since,
+        "text": text,
+    }
+
+
+def _shown(value: float) -> float | None:
+    """With the digits that a float32 holds."""
+    return float(f"{value:.7g}") if math.isfinite(value) else None
+
+
+def _against(column: Column, value: float, expected: float) -> str:
+    """Both numbers, with just enough digits to tell them apart."""
+    size, apart = max(abs(value), abs(expected)), abs(value - expected)
+    digits = min(7, max(3, 2 + math.ceil(math.log10(size / apart)))) if apart else 7
+    shown, usual = (f"{float(f'{one:.{digits}g}'):.7g}" for one in (value, expected))
+    return f"{shown}{' ' + column.unit if column.unit else ''} where {usual}"
