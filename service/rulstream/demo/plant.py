@@ -1,6 +1,6 @@
 """`python -m rulstream.demo.plant`: a made-up plant's historian and logs, in the current folder.
 
-They show how a plant's files are read, and are no benchmark of a model.
+They end today. They show how a plant's files are read, and are no benchmark of a model.
 """
 
 import gzip
@@ -14,15 +14,19 @@ import numpy as np
 from rulstream.arrays import Doubles
 
 PUMPS, DAYS, SAMPLES_A_DAY = 12, 420, 4
-START, ZONE = datetime(2025, 1, 6, 2, tzinfo=UTC), ZoneInfo("Europe/Berlin")
+ZONE = ZoneInfo("Europe/Berlin")
 LIVES = {"bearing": (45, 90), "seal": (70, 130)}  # in running days
 PLANNED_SHARE, LOST_SHARE = 0.2, 0.02
 
 
-def write_plant(folder: Path, seed: int = 0) -> None:
+def write_plant(folder: Path, seed: int = 0, now: datetime | None = None) -> None:
+    """The plant's history until `now`. Of the same 60 weeks each time, this is the last."""
+    now = (now or datetime.now(UTC)).astimezone(UTC)
+    start = now.replace(hour=2, minute=0, second=0, microsecond=0)
+    start -= timedelta(days=now.weekday() + DAYS - 7)
     rng = np.random.default_rng(seed)
     hours = np.arange(DAYS * SAMPLES_A_DAY) * 24 // SAMPLES_A_DAY
-    times = [(START + timedelta(hours=int(hour))).astimezone(ZONE) for hour in hours]
+    times = [(start + timedelta(hours=int(hour))).astimezone(ZONE) for hour in hours]
     runs = np.array([time.weekday() < 5 for time in times])
     samples, log = [], []
     for pump in (f"P-{n + 1:02}" for n in range(PUMPS)):
@@ -35,7 +39,7 @@ def write_plant(folder: Path, seed: int = 0) -> None:
             for n in np.flatnonzero(rng.random(len(times)) > LOST_SHARE):
                 time = times[n] + timedelta(seconds=int(rng.integers(90)))
                 samples.append((time.timestamp(), f"{time},{pump}.{tag},{cells[n]}\n"))
-    lines = [line for _, line in sorted(samples)]
+    lines = [line for moment, line in sorted(samples) if moment <= now.timestamp()]
     (folder / "historian.csv.gz").write_bytes(
         gzip.compress("".join(["timestamp,tag,value\n", *lines]).encode(), 1)
     )
