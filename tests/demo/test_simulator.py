@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from rulstream.model.simulator import simulate_life
 from rulstream.model.bundle import NOVELTY, RUL, Condition
 from rulstream.model.screening import Conditions
+from rulstream.model.simulator import simulate_life
 from rulstream.model.wear import worn
 from rulstream_training.synthesis.wear import fit_wear
 from tests.lives import life

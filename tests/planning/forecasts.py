@@ -10,4 +10,5 @@ def outputs_for(manifest, medians, spreads=2.0):
     medians, spreads = np.broadcast_arrays(np.array(medians, float), spreads)
     outputs = np.zeros((len(medians), manifest.quantiles.stop), np.float32)
     outputs[:, manifest.quantiles] = medians[:, None] + spreads[:, None] * deviations
+    outputs[:, :3] = medians[:, None] + spreads[:, None] * [0, -1.645, 1.645]
     return outputs

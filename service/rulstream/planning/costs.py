@@ -10,13 +10,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rulstream.arrays import Doubles, Floats, Ints
+from rulstream.arrays import Doubles, Flags, Floats, Ints
 from rulstream.model.bundle import Manifest
 from rulstream.model.risk import failure_probability
 from rulstream.planning.terms import Terms
 
 # Among visits that cost the same, the soonest is taken. In planned overhauls for each review.
 TIE_BREAK = 1e-9
+# Stands for the length of a life where the bundle has seen none end.
+LIFE_IN_CAPS = 2
 
 
 @dataclass(frozen=True)
@@ -29,28 +31,45 @@ class VisitCosts:
     """That risk's cost, less what the cycles until the visit earn, in planned overhauls."""
     wanted: Ints
     """[engines]: the cheapest review."""
+    out_of_sight: Flags
+    """[engines]: it will probably outlast the cap, but reach the cap before the second visit."""
 
 
-def visit_costs(manifest: Manifest, outputs: Floats, terms: Terms) -> VisitCosts:
-    visits = terms.reviews + terms.lead
-    risks = np.zeros((len(visits), len(outputs)))
+def visit_costs(
+    manifest: Manifest, outputs: Floats, terms: Terms, visits: Doubles | None = None
+) -> VisitCosts:
+    """`visits` are each engine's cycles until each visit, if not those of `terms`."""
+    if visits is None:
+        visits = (terms.reviews + terms.lead)[None].astype(np.float64)
+    seen = visits.clip(max=manifest.cap - 1)
     # A wide distribution reaches below zero, but these engines are known to be running.
-    ruled_out = failure_probability(manifest, outputs + 1, 1)
-    for review, cycles in enumerate(visits.tolist()):
-        if cycles:
-            lasting = 1 - failure_probability(manifest, outputs, cycles)
-            risks[review] = 1 - (lasting / np.maximum(1 - ruled_out, 1e-6)).clip(0, 1)
+    running = np.maximum(_lasting(manifest, outputs, np.zeros(1)), 1e-6)
+    lasting = np.column_stack([_lasting(manifest, outputs, cycles) for cycles in seen.T])
+    lasting = np.where(seen > 0, (lasting / running[:, None]).clip(0, 1), 1)
     # An engine that fails between two visits is taken to run half of the way.
-    cycles_run = terms.review_every * ((1 - risks).cumsum(axis=0) - (1 - risks) / 2)
-    _, cycle_value = best_fixed_age(manifest.wear.life_lengths, terms)
-    costs = ((terms.failure_cost - 1) * risks - cycle_value * cycles_run).T
-    costs += TIE_BREAK * np.arange(len(visits))
+    cycles_run = np.zeros_like(lasting)
+    cycles_run[:, 1:] = (np.diff(seen) * (lasting[:, 1:] + lasting[:, :-1]) / 2).cumsum(axis=1)
+    costs = (terms.failure_cost - 1) * (1 - lasting) - _cycle_worth(manifest, terms) * cycles_run
+    costs += TIE_BREAK * np.arange(visits.shape[1])
     wanted = costs.argmin(axis=1)
     # For an engine that will probably outlast the cap, a later visit would only mark how far the
     # model can see. The next review decides again.
     outlasts_cap = failure_probability(manifest, outputs, manifest.cap) < 0.5
-    wanted[outlasts_cap & (wanted > 0)] = len(visits) - 1
-    return VisitCosts(risks.T, costs, wanted)
+    out_of_sight = outlasts_cap & (visits[:, 1] >= manifest.cap)
+    wanted[(outlasts_cap & (wanted > 0)) | out_of_sight] = visits.shape[1] - 1
+    return VisitCosts(1 - lasting, costs, wanted, out_of_sight)
+
+
+def _lasting(manifest: Manifest, outputs: Floats, cycles: Doubles) -> Doubles:
+    """The chance that each engine outlasts its own number of cycles."""
+    shifted = outputs[:, : manifest.quantiles.stop] - (cycles[:, None] - 1).astype(np.float32)
+    return 1 - failure_probability(manifest, shifted, 1)
+
+
+def _cycle_worth(manifest: Manifest, terms: Terms) -> float:
+    if manifest.wear is None:
+        return 1 / (LIFE_IN_CAPS * manifest.cap)
+    return best_fixed_age(manifest.wear.life_lengths, terms)[1]
 
 
 def best_fixed_age(life_lengths: ArrayLike, terms: Terms) -> tuple[int, float]:

@@ -17,6 +17,8 @@ def slots_needed(visits: Ints) -> int:
 def fit_to_slots(costs: Doubles, slots: int) -> Ints:
     """The cheapest review for each row of `VisitCosts.costs`. The last review takes any number.
 
+    An infinite cost bars a review. It is for late visits, where the slots allow for none.
+
     This is a transportation problem. The engines first queue by urgency. Then they move round any
     ring of reviews where that saves something, and once no such ring is left the plan is the
     cheapest. The rings that save most go first, as a very large fleet may run out of `MOST_WORK`.
@@ -24,7 +26,7 @@ def fit_to_slots(costs: Doubles, slots: int) -> Ints:
     if not slots:
         return np.full(len(costs), costs.shape[1] - 1)
     shop = _Shop(costs, slots)
-    least_saving = float(np.ptp(costs, axis=1).max(initial=0))
+    least_saving = float(np.ptp(costs[np.isfinite(costs)]))
     while least_saving > NEGLIGIBLE and shop.work < MOST_WORK:
         if ring := _negative_cycle(shop.cheapest_moves + least_saving):
             shop.move_round(ring)

@@ -1,4 +1,4 @@
-"""What a planner tells the plan."""
+"""A plan's terms, in cycles."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -13,6 +13,11 @@ MOST_FAILURE_COST = 1_000_000
 REVIEW_EVERY = 10
 # Later visits are left to a later plan. This bounds the work for each engine.
 MOST_REVIEWS = 100
+
+
+def usual_review_every(cap: int) -> int:
+    """10 cycles, or a sixth of a cap below 60."""
+    return min(REVIEW_EVERY, max(1, cap // 6))
 
 
 @dataclass(frozen=True)
@@ -32,9 +37,8 @@ class Terms:
         review_every: int | None = None,
         lead: int = 0,
     ) -> Self:
-        """By default, reviews come every 10 cycles, or every sixth of a cap below 60."""
         if review_every is None:
-            review_every = min(REVIEW_EVERY, max(1, cap // 6))
+            review_every = usual_review_every(cap)
         if not 1 <= failure_cost <= MOST_FAILURE_COST:
             raise InvalidInput(f"failure_cost: use 1 to {MOST_FAILURE_COST:,} planned overhauls")
         if review_every < 1 or lead < 0:
