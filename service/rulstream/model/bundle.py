@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, FiniteFloat, ValidationError, model_valid
 from rulstream.errors import CannotStart
 from rulstream.model.limit import Limit
 from rulstream.model.normal import Watch
-from rulstream.model.outputs import FINDINGS, SENSOR_FINDINGS
+from rulstream.model.outputs import FINDINGS, LIMIT_FINDINGS, SENSOR_FINDINGS
 from rulstream.model.outputs import FIRST_QUANTILE as FIRST_QUANTILE
 from rulstream.model.outputs import LOWER as LOWER
 from rulstream.model.outputs import RUL as RUL
@@ -115,6 +115,11 @@ class Manifest(BaseModel):
         return FUSED_GRAPH in self.checksums
 
     @property
+    def has_history(self) -> bool:
+        """A bundle of limits alone has none, and knows nothing of what is healthy."""
+        return self.has_wear_model or self.watch is not None
+
+    @property
     def has_rul(self) -> bool:
         return self.has_wear_model or bool(self.limits)
 
@@ -129,8 +134,14 @@ class Manifest(BaseModel):
         return slice(first, first + len(self.sensors))
 
     @property
+    def limit_columns(self) -> slice:
+        """The columns of every limit's findings, one limit after another."""
+        first = self.sensor_columns(SENSOR_FINDINGS - 1).stop
+        return slice(first, first + LIMIT_FINDINGS * len(self.limits))
+
+    @property
     def output_size(self) -> int:
-        stop: int = self.sensor_columns(SENSOR_FINDINGS - 1).stop
+        stop: int = self.limit_columns.stop
         return stop
 
     @property
@@ -148,6 +159,9 @@ class Manifest(BaseModel):
                 raise ValueError("a condition does not have one value for each column")
         if self.watch and not self.watch.fits(len(self.conditions), sensors):
             raise ValueError("the watch does not have one value for each condition and sensor")
+        for limit in self.limits:
+            if limit.sensor not in self.column_names[settings:]:
+                raise ValueError(f"the limit {limit} is on no sensor")
         return self
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from rulstream.arrays import Doubles, Floats, Ints
 from rulstream.model.bundle import RUL
+from rulstream.model.limit_forecast import forecasts
 from rulstream.model.network import Network
 from rulstream.model.outputs import FAR, SKIP, STANDING, USED
 from rulstream.model.runtime import Model
@@ -35,16 +36,21 @@ def explain(
     drift = (values[:, conditions.setting_count :] - healthy) / spread
     unbelieved = outputs[:, manifest.sensor_columns(STANDING)] > FAR
     excess = np.nan_to_num(drift) * spread
-    effects = np.zeros(len(manifest.sensors))
+    effects, by_wear = np.zeros(len(manifest.sensors)), float(manifest.cap)
     if model.network:
         believed = model.believed(cycles, values, answers)
         used = outputs[:, manifest.quantiles.stop + SKIP] == USED
         worn = np.nan_to_num(believed[:, 2 + conditions.setting_count :] - healthy[used])
-        effects = _effects(model.network, believed, worn)
+        effects, by_wear = _effects(model.network, believed, worn)
     rul = float(outputs[-1, RUL])
+    limits = forecasts(manifest, outputs[-1])
+    # What a limit takes off the wear model's estimate is its sensor's doing.
+    if first := next((one for one in limits if one["rul"] == _rounded(rul)), None):
+        place = manifest.column_names.index(first["sensor"]) - conditions.setting_count
+        effects[place] += min(rul - by_wear, 0)
 
     recent = cycles > cycles[-1] - max(1, round(manifest.cap * RECENT_SHARE_OF_CAP))
-    seen = np.isfinite(drift[recent]).sum(axis=0)
+    seen = np.isfinite(drift[recent]).sum(axis=0) * manifest.has_history
     drifts = np.nansum(drift[recent], axis=0, dtype=np.float64) / np.maximum(seen, 1)
     changes = excess[recent].sum(axis=0, dtype=np.float64) / np.maximum(seen, 1)
     sensors: list[SensorEffect] = [
@@ -52,7 +58,7 @@ def explain(
             "name": column.name,
             "description": column.description,
             "unit": column.unit,
-            "healthy": float(f"{healthy[-1, n]:.6g}"),
+            "healthy": float(f"{healthy[-1, n]:.6g}") if manifest.has_history else None,
             "change": float(f"{changes[n]:.4g}") if seen[n] else None,
             "drift": _rounded(drifts[n]) if seen[n] else None,
             "effect": _rounded(effects[n]),
@@ -66,17 +72,21 @@ def explain(
         "rul": _rounded(rul) if manifest.has_rul else None,
         "healthy_rul": _rounded(rul - effects.sum()) if manifest.has_rul else None,
         "sensors": sorted(sensors, key=lambda sensor: sensor["effect"]),
+        "limits": limits,
         "model": manifest.id,
     }
 
 
-def _effects(network: Network, readings: Floats, excess: Floats) -> Doubles:
-    """The twins read more steadily than any real engine, so they go past the watch."""
+def _effects(network: Network, readings: Floats, excess: Floats) -> tuple[Doubles, float]:
+    """Each sensor's effect, and the estimate with them all.
+
+    The twins read more steadily than any real engine, so they go past the watch.
+    """
     if not len(readings):
-        return np.zeros(excess.shape[1])
+        return np.zeros(excess.shape[1]), 0
     movers, worn = _path(np.flatnonzero(excess.any(axis=0)), *excess.shape)
     ruls = _replay(network, readings, excess, worn).astype(np.float64)
-    return np.bincount(movers, np.diff(ruls), excess.shape[1]).astype(np.float64)
+    return np.bincount(movers, np.diff(ruls), excess.shape[1]).astype(np.float64), ruls[-1]
 
 
 def _rounded(number: float) -> float:

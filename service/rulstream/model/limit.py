@@ -1,6 +1,7 @@
 """An engineer's limit on one sensor, and what a site's history says of the way there."""
 
 import re
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 import numpy as np
@@ -67,3 +68,21 @@ def parse_limit(text: str) -> Limit:
         )
     comparison: Literal[">", "<"] = ">" if found[2] == ">" else "<"
     return Limit(sensor=found[1].strip(), comparison=comparison, value=float(found[3]))
+
+
+def distinct(limits: Sequence[Limit]) -> list[Limit]:
+    """Each limit once. A sensor may have one on each side, with room between them."""
+    found: dict[tuple[str, int], Limit] = {}
+    for limit in limits:
+        same = found.setdefault((limit.sensor, limit.direction), limit)
+        if same.value != limit.value:
+            raise InvalidInput(
+                f"the limits {same} and {limit} are on one side of a sensor: keep one"
+            )
+        other = found.get((limit.sensor, -limit.direction))
+        if other and limit.direction * (limit.value - other.value) <= 0:
+            raise InvalidInput(
+                f"no value lies inside both {other} and {limit}. A limit says when the sensor is "
+                "too high (>) or too low (<)"
+            )
+    return list(found.values())

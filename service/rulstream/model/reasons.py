@@ -5,6 +5,7 @@ from typing import Any
 
 from rulstream.arrays import Floats
 from rulstream.model.bundle import Column
+from rulstream.model.limit import Limit
 from rulstream.model.outputs import (
     DEPARTED,
     EVIDENCE,
@@ -12,9 +13,13 @@ from rulstream.model.outputs import (
     FAR,
     FROZEN,
     IGNORED,
+    LIMIT_EVIDENCE,
+    LIMIT_FINDINGS,
     LOWER,
     MISSING,
+    PAST_FOR,
     REPEATED,
+    RUL,
     SINCE,
     SKIP,
     STANDING,
@@ -73,13 +78,18 @@ class Account:
         """Adds what the estimate itself says, and puts first what decided the status."""
         verdict, evidence = self._verdict, round(float(self._findings[EVIDENCE]), 2)
         reasons = verdict["reasons"]
-        if evidence <= warning_at:
+        place = len(reasons) if verdict["status"] == "abnormal" else 0
+        limits = self._outputs[self._manifest.limit_columns].reshape(-1, LIMIT_FINDINGS)
+        near = [round(one, 2) for one in limits[:, LIMIT_EVIDENCE].tolist()]
+        for n in sorted(range(len(near)), key=near.__getitem__, reverse=True):
+            if near[n] <= warning_at:
+                reasons.insert(place, self._limit_reason(self._manifest.limits[n], limits[n]))
+        if evidence <= warning_at and evidence not in near:
             text = f"wear leaves about {verdict['rul']:.0f} cycles"
             if verdict["rul"] < evidence or verdict["lower"] <= evidence:
                 text += f", and perhaps only {evidence:.0f}"
             else:
                 text = f"while there was more to go on, wear left as few as {evidence:.0f} cycles"
-            place = len(reasons) if verdict["status"] == "abnormal" else 0
             reasons.insert(place, _reason("wear", text))
         elif verdict["status"] == "unknown" and self._outputs[LOWER] <= warning_at:
             span = f"{verdict['lower']:.0f} to {verdict['upper']:.0f} cycles"
@@ -87,6 +97,25 @@ class Account:
             reasons.append(_reason("uncertain", f"the readings leave it open: {span}"))
         if verdict["status"] != "healthy" and not reasons:
             reasons.append(_reason("uncertain", "the readings don't yet show that it is healthy"))
+
+    def _limit_reason(self, limit: Limit, findings: Floats) -> Reason:
+        """Its `expected` is the limit."""
+        manifest, since = self._manifest, None
+        place = manifest.column_names.index(limit.sensor)
+        value, unit = (
+            _shown(self._values[place]),
+            (manifest.settings + manifest.sensors)[place].unit,
+        )
+        its_limit = f"its limit of {limit.value:.10g} {unit}".rstrip()
+        if findings[PAST_FOR]:
+            since = self._cycle - int(findings[PAST_FOR]) + 1
+            text = f"{limit.sensor} has been past {its_limit} since cycle {since}"
+        else:
+            text = f"{limit.sensor} will reach {its_limit} in about {findings[RUL]:.0f} cycles"
+            if round(findings[LOWER]) < round(findings[RUL]):
+                text += f", and perhaps in {findings[LOWER]:.0f}"
+        text += "; its value is missing now" if value is None else f"; it reads {value:.5g}"
+        return _reason("limit", text, limit.sensor, value, limit.value, since)
 
     def _name_settings(self) -> None:
         conditions = self._model.conditions

@@ -1,7 +1,7 @@
-"""A bundle at work. A reading goes one way: the watch, then the networks, then the estimate.
+"""A bundle at work. A reading goes one way: the watch, then the wear model, then the limits.
 
 Nothing feeds back, so whole lives go through each stage as a sequence. An engine's state is that
-of the three stages, side by side.
+of the stages, side by side.
 """
 
 import hashlib
@@ -13,6 +13,7 @@ from rulstream.arrays import Flags, Floats, Ints
 from rulstream.cores import on_every_core
 from rulstream.model.bundle import FORMAT, Bundle, load_bundle
 from rulstream.model.estimate import Estimator
+from rulstream.model.limit_forecast import Forecaster
 from rulstream.model.network import Network
 from rulstream.model.outputs import DEPARTED, FROZEN, IGNORED, STANDING
 from rulstream.model.screening import Conditions
@@ -33,12 +34,16 @@ class Model:
         self.device = self.network.device if self.network else "cpu"
         self._watcher = Watcher(manifest, self.watch)
         self._estimator = Estimator(manifest, self.watch, self._watcher.state_size)
-        self._network_at = self._watcher.state_size + self._estimator.state_size
+        limits_at = self._watcher.state_size + self._estimator.state_size
+        self._forecaster = Forecaster(manifest, limits_at) if manifest.limits else None
+        self._network_at = limits_at + (self._forecaster.state_size if self._forecaster else 0)
         self.state_size = self._network_at + manifest.state_size
         self.output_size = manifest.output_size
 
         parts = manifest.model_dump_json(include={"id", "checksums", "conditions", "limits"})
         identity = hashlib.sha256(f"{FORMAT}{parts}{self.watch.model_dump_json()}".encode())
+        if self._forecaster:
+            identity.update(self._forecaster.network.graph)
         self.key = int.from_bytes(identity.digest()[:8], "little")
         """Names all that a state and outputs depend on."""
         # Loads the kernels now, which a first request would have to wait for.
@@ -105,4 +110,8 @@ class Model:
                 watched.believed, watched.lengths, states[:, self._network_at :]
             )
         self._estimator.advance(predictions, lengths, states, watched.outputs)
+        if self._forecaster:
+            self._forecaster.advance(
+                cycles, values, lengths, previous, states, answers, watched.outputs
+            )
         return watched.outputs, states

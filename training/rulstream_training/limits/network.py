@@ -1,0 +1,86 @@
+"""Trains the limits' network on made-up examples, and writes it as ONNX."""
+
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from rulstream.arrays import Floats
+from rulstream.model.limit_features import FEATURES, OWN_FEATURES
+from rulstream.model.limit_network import LEVELS
+from rulstream_training.graph import Graph
+from rulstream_training.networks.descent import descend
+
+WIDTHS = (FEATURES, 128, 128, 96)
+BATCH = 1024
+WITHOUT_HISTORY = 0.35  # of each batch
+# Beyond three times the life so far, an error counts this much less.
+FAR, FAR_WEIGHT = np.log(3), 0.25
+
+
+class Network(nn.Module):
+    def __init__(self, mean: Tensor, deviation: Tensor) -> None:
+        super().__init__()
+        self.mean, self.deviation = mean, deviation
+        self.hidden = [nn.Linear(*sizes) for sizes in pairwise(WIDTHS)]
+        self.median, self.steps = nn.Linear(WIDTHS[-1], 1), nn.Linear(WIDTHS[-1], len(LEVELS) - 1)
+        self.layers = nn.ModuleList(self.hidden)
+        # Each quantile is the median and the positive steps on the way to it, so none cross.
+        step, level, middle = np.arange(len(LEVELS) - 1)[:, None], np.arange(len(LEVELS)), 4
+        self.ladder = torch.tensor((step < level) * 1.0 - (step < middle), dtype=torch.float32)
+
+    def forward(self, features: Tensor) -> Tensor:
+        values = (features - self.mean) / self.deviation
+        for layer in self.hidden:
+            values = nn.functional.silu(layer(values))
+        quantiles: Tensor = (
+            self.median(values) + nn.functional.softplus(self.steps(values)) @ self.ladder
+        )
+        return quantiles
+
+    def onnx(self) -> bytes:
+        graph = Graph()
+        values = (graph.input("features", ["rows", FEATURES]) - _array(self.mean)) / _array(
+            self.deviation
+        )
+        for layer in self.hidden:
+            values = values.op("Gemm", _array(layer.weight.T), _array(layer.bias))
+            values = values * values.op("Sigmoid")
+        median, steps = (
+            values.op("Gemm", _array(layer.weight.T), _array(layer.bias))
+            for layer in (self.median, self.steps)
+        )
+        quantiles = median + steps.op("Softplus") @ _array(self.ladder)
+        return graph.model({"quantiles": (quantiles, ["rows", len(LEVELS)])}).SerializeToString()
+
+
+def _array(tensor: Tensor) -> Floats:
+    return tensor.detach().contiguous().numpy()
+
+
+def pinball(quantiles: Tensor, targets: Tensor) -> Tensor:
+    errors = _near_first(targets)[:, None] - _near_first(quantiles)
+    levels = torch.tensor(LEVELS)
+    return torch.maximum(levels * errors, (levels - 1) * errors).mean()
+
+
+def _near_first(logs: Tensor) -> Tensor:
+    """A rising function, so the best quantiles stay the same."""
+    return logs - (1 - FAR_WEIGHT) * torch.relu(logs - FAR)
+
+
+def trained(features: Floats, targets: Floats, steps: int, seed: int) -> Network:
+    torch.manual_seed(seed)
+    inputs, answers = torch.from_numpy(features), torch.from_numpy(targets)
+    sample = inputs[torch.randint(len(inputs), (100_000,))]
+    network = Network(sample.mean(dim=0), sample.std(dim=0).clamp(min=0.5))
+
+    def loss() -> Tensor:
+        rows = torch.randint(len(inputs), (BATCH,))
+        batch = inputs.index_select(0, rows)
+        batch[: int(WITHOUT_HISTORY * BATCH), OWN_FEATURES:] = 0
+        return pinball(network(batch), answers[rows])
+
+    descend(list(network.parameters()), loss, steps)
+    return network
