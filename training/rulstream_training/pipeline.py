@@ -1,164 +1,159 @@
-"""Lives in, bundle out: fit, calibrate and measure on held-out engines, check, write."""
+"""Lives in, bundle out. It always has a watch, and limits and a wear model as the data allow."""
 
 import hashlib
-import re
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
-from pathlib import Path
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
-from rulstream.model.bundle import (
-    FUSED_GRAPH,
-    MANIFEST_FILE,
-    MOST_CAP,
-    Bundle,
-    Column,
-    Manifest,
-)
-from rulstream.model.risk import check_thresholds
+import numpy as np
+
+from rulstream.errors import InvalidInput
+from rulstream.model.bundle import FUSED_GRAPH, MANIFEST_FILE, Bundle, Manifest
+from rulstream.model.timing import Timing
 from rulstream.model.watch_fitting import fit_watch
 from rulstream.tables.lives import Lives
-from rulstream.whole_file import whole_file
-from rulstream_training.calibration import LEVELS, calibrate
-from rulstream_training.data import turbofan
-from rulstream_training.data.conditions import fit_conditions
+from rulstream_training.assembly import endings, reporting
+from rulstream_training.assembly.draft import draft_manifest, make_task, provenance
+from rulstream_training.assembly.options import Options
 from rulstream_training.data.equipment import (
-    CRITICAL_SHARE,
-    WARNING_SHARE,
+    FEWEST_FAILURES,
     Equipment,
     equipment_like,
     find_equipment,
 )
-from rulstream_training.data.task import Task
-from rulstream_training.recipes.catalogue import DEFAULT_RECIPE, fit
-from rulstream_training.recipes.fitted import Fitted
-from rulstream_training.synthesis.wear import fleet_wear
-from rulstream_training.verdict import Verdict, check_served, judge
+from rulstream_training.evaluation.alarms import approach
+from rulstream_training.evaluation.labelled import Labelled
+
+FEWEST_CYCLES = 8
 
 
 @dataclass(frozen=True)
-class Options:
-    """What is None follows from `like`, or else from the data."""
-
-    recipe: str = DEFAULT_RECIPE
-    settings: Sequence[str] | None = None
-    keep: Sequence[str] = ()
-    cap: int | None = None
-    window: int | None = None
-    warning_at: float | None = None
-    critical_at: float | None = None
-    epochs: int | None = None
-    seed: int = 0
-    device: str = "auto"
-    like: Manifest | None = None
-    """An earlier bundle, with whose columns the lives were read."""
+class Trained:
+    bundle: Bundle
+    files: dict[str, bytes]
+    """The content of the bundle's folder."""
+    report: list[str]
+    """What was built and measured, as lines for the user."""
 
 
-def train(lives: Lives, out: Path, options: Options, say: Callable[[str], None]) -> Verdict:
+def train(lives: Lives, options: Options, say: Callable[[str], None]) -> Trained:
+    assumed = ~lives.stated & lives.failed
+    if options.limit:
+        from rulstream_training.limits.history import crossing_rows, resolved
+
+        options = replace(options, limit=resolved(options.limit, lives))
+        crossings = crossing_rows(options.limit, lives.columns, lives.values, lives.lengths)
+        lives = endings.cut_at(lives, crossings, say)
     if options.like:
-        equipment = equipment_like(lives, options.like, say)
+        equipment = equipment_like(lives, options.like.manifest, say)
     else:
-        equipment = find_equipment(lives, options.settings, options.keep, say)
+        limited = [limit.sensor for limit in options.limit]
+        equipment = find_equipment(lives, options.settings, options.keep, say, limited)
+    if not options.limit and lives.lengths.max() < FEWEST_CYCLES:
+        raise InvalidInput(f"every life has under {FEWEST_CYCLES} rows: check --id and --cycle")
+    if assumed.any():
+        if not options.all_failed:
+            endings.check_worn(make_task(equipment, options), assumed)
+        say(reporting.assumed_failures(assumed))
+
+    lack = _why_no_wear_model(equipment, options)
+    if lack is None:
+        try:
+            return _with_wear_model(lives, equipment, options, say)
+        except ModuleNotFoundError as error:
+            if not options.limit or options.from_onnx:
+                raise
+            lack = f"it needs {error.name}: in the checkout, run pip install '.[train]'"
+    if options.from_onnx or options.recipe:
+        asked = "--from-onnx" if options.from_onnx else "--recipe"
+        raise InvalidInput(f"{asked} makes a wear model, but {lack}")
+    return _without_wear_model(lives, equipment, options, lack)
+
+
+def train_on_limits(options: Options, timing: Timing | None) -> Trained:
+    """With no history at all."""
+    from rulstream.model.limit_bundle import manifest_of_limits
+
+    manifest = manifest_of_limits(
+        list(options.limit),
+        id=options.name,
+        cap=options.cap,
+        warning_at=options.warning_at,
+        critical_at=options.critical_at,
+        timing=timing,
+    )
+    manifest.window = options.window or manifest.window
+    manifest.training = provenance(options) | {"learned": []}
+    return _sealed(manifest, {}, reporting.of_limits_alone(manifest))
+
+
+def _why_no_wear_model(equipment: Equipment, options: Options) -> str | None:
+    history = equipment.history
+    failures = int(history.failed.sum())
+    if failures < FEWEST_FAILURES:
+        return f"it needs {FEWEST_FAILURES} lives that failed, and the data has {failures}"
+    if options.healthy:
+        return f"--healthy was given; without it, the {failures:,} failures would make one"
+    if np.median(history.lengths[history.failed]) < FEWEST_CYCLES:
+        return f"most lives that failed have under {FEWEST_CYCLES} rows: check --id and --cycle"
+    return None
+
+
+def _with_wear_model(
+    lives: Lives, equipment: Equipment, options: Options, say: Callable[[str], None]
+) -> Trained:
+    # These load onnx and the recipe's libraries, which take seconds and may not be installed.
+    from rulstream_training.assembly import own_model, retraining, wear_model
+    from rulstream_training.recipes import catalogue
+
     task = make_task(equipment, options)
-    # All that can be refused is refused before the wait.
     draft = draft_manifest(lives, equipment, task, options)
-    out.mkdir(parents=True, exist_ok=True)
+    if options.from_onnx:
+        draft.recipe = "from-onnx"
+        fitted = own_model.fit(options, lives, equipment, task, say)
+    else:
+        draft.recipe = options.recipe or catalogue.DEFAULT_RECIPE
+        say(reporting.before_training(draft, task.history))
+        fitted = catalogue.fit(draft.recipe, task)
+    model = wear_model.finish(fitted, draft, equipment.history, task)
+    manifest = model.manifest
+    if options.limit:
+        from rulstream_training.limits.history import adapted
 
-    history, conditions = task.history, len(task.conditions)
-    in_time = (
-        f" ({task.cap * lives.time_step:g} of {lives.cycle_column})" if lives.time_step else ""
-    )
-    say(
-        f"Training {options.recipe} on {len(history.lengths):,} lives ({history.failed.sum():,} "
-        f"failed), {len(equipment.sensors)} sensors and {conditions} operating "
-        f"condition{'s' * (conditions > 1)}. The cap is {task.cap:,} cycles{in_time}."
-        + " No model's can be longer."
-        * (task.cap == MOST_CAP)
-    )
-    return finish(fit(options.recipe, task), draft, equipment, task, out)
-
-
-def make_task(equipment: Equipment, options: Options) -> Task:
-    history, settings = equipment.history, equipment.settings
-    conditions, scales = fit_conditions(history, settings)
-    if equipment.is_turbofan:
-        turbofan.ignore_throttle(conditions, scales)
-    cap = options.cap or (options.like.cap if options.like else min(equipment.usual_cap, MOST_CAP))
-    limits = cap, equipment.max_age
-    task = Task(
-        history, settings, conditions, scales, *limits, options.seed, options.device, options.epochs
-    )
-    return replace(task, history=task.screened(history))
+        manifest.limits = adapted(manifest, equipment.history)
+    report = reporting.of_wear_model(manifest)
+    if options.like:
+        report += retraining.compare(options.like, model, lives, equipment)
+    return _sealed(manifest, model.graphs, report)
 
 
-def draft_manifest(lives: Lives, equipment: Equipment, task: Task, options: Options) -> Manifest:
-    """All that is known before training; `finish` fills in the rest."""
-    warning_at, critical_at = _thresholds(options, task.cap)
-    history, like = equipment.history, options.like
-    return Manifest(
-        id="draft",
-        recipe=options.recipe,
-        engine=like.engine if like else Column(name=lives.id_column),
-        cycle=like.cycle if like else Column(name=lives.cycle_column),
-        time_step=lives.time_step,
-        time_origin=lives.time_origin,
-        timing=lives.timing,
-        settings=equipment.settings,
-        sensors=equipment.sensors,
-        setting_scales=task.setting_scales,
-        conditions=task.conditions,
-        cap=task.cap,
-        window=options.window or max(equipment.usual_window, like.window if like else 0),
-        max_age=task.max_age,
-        warning_at=warning_at,
-        critical_at=critical_at,
-        quantile_levels=list(LEVELS),
-        state_size=1,
-        wear=fleet_wear(task),
-        checksums={FUSED_GRAPH: ""},
-        training={
-            "files": [Path(file).name for file in dict.fromkeys(lives.files)],
-            "lives": len(history.lengths),
-            "failed": int(history.failed.sum()),
-            "readings": len(history.cycles),
-            "seed": options.seed,
-            "epochs": options.epochs,
-        },
-    )
+def _without_wear_model(lives: Lives, equipment: Equipment, options: Options, lack: str) -> Trained:
+    history = equipment.history
+    normal = history.keep(~approach(Labelled.of(history)))
+    normal = replace(normal, failed=np.zeros_like(normal.failed))
+    manifest = draft_manifest(lives, equipment, make_task(equipment, options, normal), options)
+    manifest.watch = fit_watch(manifest, normal)
+    if options.limit:
+        from rulstream_training.limits.history import adapted
+
+        manifest.limits = adapted(manifest, history)
+    report = reporting.of_day_one(manifest, len(normal.cycles), lack)
+    if history.failed.any():
+        leads = reporting.leads_of_failures(manifest, history)
+        manifest.measured = {"warned_cycles_before": leads}
+        report += reporting.of_failures(manifest, lives, leads)
+    if options.like and options.like.manifest.has_wear_model:
+        report.append(
+            "The old model has a wear model, and this one has none. Keep serving the old."
+        )
+    elif options.like:
+        report.append("Neither model has a wear model. Serve the new: it has learned more.")
+    return _sealed(manifest, {}, report)
 
 
-def finish(fitted: Fitted, draft: Manifest, equipment: Equipment, task: Task, out: Path) -> Verdict:
-    """Calibrate, judge and guard; then write the bundle, if it serves as the verdict says."""
-    calibration, verdict = calibrate(fitted.held_out, task.cap), judge(fitted.held_out, task)
-    graphs = fitted.graphs(calibration)
-    measured: dict[str, object] = {"held_out": asdict(verdict), "cautions": verdict.cautions}
-    fields = {"calibration": asdict(calibration), "training": draft.training | fitted.notes}
-    stem = re.sub(r"[^A-Za-z0-9._]+", "-", out.resolve().name).strip("-")[:32] or "model"
-    manifest = draft.model_copy(update=fields | {"id": f"{stem}-", "state_size": fitted.state_size})
-    if fitted.parity:
-        parity = fitted.parity(Bundle(manifest, graphs[FUSED_GRAPH]), calibration)
-        measured["largest_difference_from_torch"] = float(f"{parity:.2g}")
-
-    manifest.checksums = {file: hashlib.sha256(graph).hexdigest() for file, graph in graphs.items()}
-    manifest.id += manifest.checksums[FUSED_GRAPH][:8]
-    manifest.watch = fit_watch(manifest, equipment.history)
-    bundle = Bundle(manifest, graphs[FUSED_GRAPH])
-    measured["as_served"] = check_served(bundle, equipment.history, fitted.held_out, calibration)
-    manifest.measured = measured
-    files = graphs | {MANIFEST_FILE: manifest.model_dump_json(indent=1).encode()}
-    for name, content in files.items():
-        with whole_file(out / name) as written:
-            written.write(content)
-    return verdict
-
-
-def _thresholds(options: Options, cap: int) -> tuple[float, float]:
-    warning_at, critical_at, like = options.warning_at, options.critical_at, options.like
-    if like and like.cap == cap and warning_at is None:
-        warning_at = like.warning_at
-        critical_at = like.critical_at if critical_at is None else critical_at
-    if warning_at is None:
-        warning_at = round(WARNING_SHARE * cap)
-    if critical_at is None:
-        critical_at = round(CRITICAL_SHARE / WARNING_SHARE * warning_at)
-    check_thresholds(warning_at, critical_at, cap)
-    return warning_at, critical_at
+def _sealed(manifest: Manifest, graphs: dict[str, bytes], report: list[str]) -> Trained:
+    """The id ends in a hash of all that decides a prediction."""
+    content = manifest.model_dump_json(exclude={"id", "layout", "training", "measured"})
+    manifest.id = f"{manifest.id}-{hashlib.sha256(content.encode()).hexdigest()[:8]}"
+    text = manifest.model_dump_json(indent=1).encode()
+    bundle = Bundle(Manifest.model_validate_json(text), graphs.get(FUSED_GRAPH, b""))
+    return Trained(bundle, graphs | {MANIFEST_FILE: text}, report)

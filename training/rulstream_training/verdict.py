@@ -36,9 +36,13 @@ class Verdict:
     """These two are of readings below the cap. The rest are nearly always covered."""
 
     @property
+    def beats_age(self) -> bool:
+        return self.rmse <= CLEARLY_BETTER * self.age_only_rmse
+
+    @property
     def cautions(self) -> list[str]:
         cautions = []
-        if self.rmse > CLEARLY_BETTER * self.age_only_rmse:
+        if not self.beats_age:
             cautions.append(
                 "This model is little or no better than knowing the age alone: it can hardly "
                 "tell a worn engine from a sound one of the same age."
@@ -100,7 +104,7 @@ def check_served(
     if len(refused) > MOST_REFUSED * len(whole) + 1:
         raise _unfit(f"refuses {len(refused):,} of its own readings: {refused[min(refused)]}")
     outputs = model.score_lives(lives.cycles, lives.values, lives.lengths)
-    if not np.isfinite(outputs).all():
+    if not np.isfinite(outputs[:, : UPPER + 1]).all():
         raise _unfit("answers with no number for some of its own readings")
 
     truth = lives.remaining.clip(max=cap)

@@ -1,7 +1,8 @@
-"""`rulstream evaluate`: models against lives whose remaining life is known."""
+"""`rulstream evaluate`: models against lives that they did not learn."""
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -17,7 +18,7 @@ from rulstream.tables.hints import Hints
     type=click.Path(exists=True, dir_okay=False),
     help="Each engine's RUL at its last row: one a line by rising id, or engine_id and RUL.",
 )
-@click.option("--failed", metavar="COLUMN", help="Is 1 in lives that ended in a failure.")
+@click.option("--all-failed", is_flag=True, help="A life fails at its last row, unless flagged.")
 @click.option(
     "--model",
     "folders",
@@ -50,54 +51,22 @@ from rulstream.tables.hints import Hints
 )
 @file_options
 def evaluate(
-    files: Sequence[str],
-    truth: str | None,
-    failed: str | None,
-    folders: Sequence[Path],
-    clip: int | None,
-    failure_cost: float,
-    review_every: int | None,
-    lead: int,
-    page: Path,
-    hints: Hints,
+    files: Sequence[str], folders: Sequence[Path], page: Path, hints: Hints, **options: Any
 ) -> None:
-    """Measure a model on lives whose remaining life is known, or find the best of several.
+    """Measure a model on lives that it did not learn, or find the best of several.
 
-    FILES are read as by `predict`. The truth comes from --truth, or else from a column RUL, or else
-    each life is taken to fail at its last row. Use engines that no model was trained on.
+    FILES are read as by `predict`. The truth comes from --truth, a column RUL, or the failures as
+    `train` finds them. Readings that a model has learned are left out.
     """
+    from rulstream.library import evaluation
     from rulstream.model.runtime import Model
-    from rulstream.planning.terms import Terms
-    from rulstream.whole_file import whole_file
-    from rulstream_training.evaluation import report
-    from rulstream_training.evaluation.comparison import Comparison
-    from rulstream_training.evaluation.trial import Trial
-    from rulstream_training.evaluation.truth import read_evidence
 
     if len(set(folders)) < len(folders):
         raise click.BadParameter("a folder is named twice", param_hint="--model")
     models = {str(folder): Model.load(folder) for folder in folders} or {"shipped": Model.load()}
-    cap = min(model.manifest.cap for model in models.values())
-    trial = Trial(
-        models,
-        files,
-        clip,
-        Terms.of(cap, failure_cost, review_every, lead),
-        lambda sources, manifest: read_evidence(sources, truth, manifest, hints, failed),
-    )
-    report_notices(trial.notes)
-    if len(models) == 1:
-        (found,) = trial.findings.values()
-        tables, names = found.tables(), [found.model.manifest.id]
-        click.echo("\n\n".join(map(str, tables)))
-        sections = [report.model_section(found, tables)]
-    else:
-        comparison, names = Comparison(trial.findings), list(models)
-        verdicts = comparison.verdicts()
-        click.echo("\n\n".join([*map(str, comparison.tables()), *verdicts]))
-        sections = report.comparison_sections(comparison, verdicts)
-    subject = ", ".join(Path(file).name for file in files)
-    with whole_file(page) as written:
-        written.write(report.report(subject, names, trial.notes, sections).encode())
+    found = evaluation.evaluate(models, files, hints, **options)
+    report_notices(found.notes)
+    click.echo(str(found))
+    found.save(page)
     click.echo(f"\nThe report is in {page}.")
-    report_bad_rows(trial.bad_rows, "left out")
+    report_bad_rows(found.bad_rows, "left out")

@@ -21,19 +21,16 @@ def predict(files: tuple[str, ...], folder: Path | None, all_cycles: bool, hints
     Each of FILES is NASA's text, CSV, TSV, a workbook or Parquet, gzipped or not, or - for
     standard input. Several are joined by id and time.
 
-    Writes engine_id,cycle,rul,lower,upper,status to standard output. Bad rows are named on
-    standard error and left out, and the exit status is then 1.
+    Writes engine_id,cycle,rul,lower,upper,status to standard output, then any time, and
+    anomaly,reasons. Bad rows are named on standard error and left out, and the exit status is
+    then 1.
     """
-    from rulstream.cli.scored_file import ScoredFile
+    from rulstream.library.predictions import Predictions
     from rulstream.model.runtime import Model
-    from rulstream.tables.intake import read_readings
 
-    model = Model.load(folder)
-    found = read_readings(files, model.manifest, hints).accepted(model.manifest)
+    found = Predictions(Model.load(folder), files, hints)
     report_notices(found.notices)
-    if len(found.readings):
-        scored = ScoredFile(model, found)
-        sys.stdout.buffer.writelines(scored.csv(all_cycles))
-        sys.stdout.buffer.flush()
-        report_notices(scored.warnings())
-    report_bad_rows([bad.detail for bad in found.bad], "left out")
+    sys.stdout.buffer.writelines(found.csv(all_cycles))
+    sys.stdout.buffer.flush()
+    report_notices(found.warnings())
+    report_bad_rows(found.bad_rows, "left out")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rulstream.arrays import Floats, Ints
+from rulstream.arrays import Flags, Floats, Ints
 from rulstream.model.bundle import Manifest
 
 RUN = 8  # readings in a fingerprint
@@ -46,13 +46,18 @@ class LearnedLives:
 
         `values` are raw, [readings, settings + sensors], in order.
         """
-        hashes = _runs(values[:, self._sensors]).tolist()
+        hashes = _runs(values[:, self._sensors]).tolist() if self._lives else []
         for row in reversed(range(len(hashes))):
             if hashes[row] in self._lives:
                 life, place = self._lives[hashes[row]]
                 learned: int = len(hashes) if life["failed"] else row + life["readings"] - place
                 return min(learned, len(hashes))
         return 0
+
+    def rows(self, values: Floats, lengths: Ints) -> Flags:
+        """For lives laid end to end, whether each reading was learned."""
+        lives = np.split(values, lengths.cumsum()[:-1])
+        return np.concatenate([np.arange(len(one)) < self.readings_of(one) for one in lives])
 
 
 def learned_readings(manifest: Manifest, values: Floats) -> int:

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from rulstream.errors import InvalidInput
 from rulstream.tables.lives import read_lives
+from rulstream_training.assembly.draft import make_task
+from rulstream_training.assembly.options import Options
 from rulstream_training.data.equipment import find_equipment
-from rulstream_training.pipeline import Options, make_task
 from tests.needs import public_data
 from tests.pumps import HEALTHY, days_left, pump_rows, save
 
@@ -110,11 +110,6 @@ def test_a_few_bad_rows_do_not_turn_a_setting_into_a_sensor(tmp_path, bad):
     equipment, _, _ = found_in(save(tmp_path / "pumps.csv", rows))
     assert [one.name for one in equipment.settings] == ["rpm"]
     assert len(make_task(equipment, Options()).conditions) == 2
-
-
-def test_too_few_failures_are_refused(tmp_path):
-    with pytest.raises(InvalidInput, match="at least 3 engines that ran to failure"):
-        found_in(save(tmp_path / "pumps.csv", pump_rows(2)))
 
 
 def test_an_engine_s_lives_share_a_fold(tmp_path):

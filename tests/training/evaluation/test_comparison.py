@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from rulstream.model.bundle import MANIFEST_FILE, shipped_folder
-from rulstream_training.evaluation.comparison import lead
+from rulstream_training.evaluation.paired import lead
 from tests.commands import refusal, run
 from tests.needs import ROOT
 from tests.pumps import pump_rows, save

@@ -36,7 +36,8 @@ def fit_conditions(
     members = _nearest(given / scales, members)
 
     age = history.cycles - history.cycles[history.starts].repeat(history.lengths)
-    early = age <= HEALTHY_SHARE * (age + history.remaining)
+    # Where nothing failed, every row is of a healthy engine.
+    early = (age <= HEALTHY_SHARE * (age + history.remaining)) | ~history.failed.any()
     groups, tame = [members == member for member in np.unique(members)], values.copy()
     for rows in groups:
         tame[rows, count:] = _without_wild(values[rows, count:], history.owners[rows])

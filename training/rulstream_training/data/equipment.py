@@ -7,8 +7,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rulstream.arrays import Ints
 from rulstream.errors import InvalidInput
 from rulstream.model.bundle import AGE_UNKNOWN, Column, Manifest
+from rulstream.model.watch import Answer
 from rulstream.names import key
 from rulstream.tables.lives import Lives
 from rulstream.tables.parsing.table import listed, quote
@@ -18,9 +20,7 @@ from rulstream_training.data.settings import believable, find_switch
 from rulstream_training.data.training_lives import TrainingLives
 
 FEWEST_FAILURES = 3
-FEWEST_CYCLES = 8
 CAP_SHARE_OF_LIFE = 0.63  # as 130 is of a turbofan's
-WARNING_SHARE, CRITICAL_SHARE = 5 / 13, 2 / 13  # of the cap
 LEAST_WINDOW = 1024
 MOST_EMPTY = 0.05  # of a text column's cells; one with more holds remarks
 
@@ -32,9 +32,13 @@ class Equipment:
     sensors: list[Column]
     is_turbofan: bool
     max_age: int
+    rows: Ints
+    columns: list[int]
+    """Where each row and column of `history` lies in the table's lives."""
 
     @property
     def usual_cap(self) -> int:
+        """For a wear model."""
         lives = self.history.of_known_age(self.max_age)
         life = float(np.median(lives.last_cycles[lives.failed]))
         return turbofan.CAP if self.is_turbofan else int(float(f"{CAP_SHARE_OF_LIFE * life:.2g}"))
@@ -45,19 +49,32 @@ class Equipment:
 
 
 def find_equipment(
-    lives: Lives, settings: Sequence[str] | None, keep: Sequence[str], say: Callable[[str], None]
+    lives: Lives,
+    settings: Sequence[str] | None,
+    keep: Sequence[str],
+    say: Callable[[str], None],
+    limited: Sequence[str] = (),
 ) -> Equipment:
-    """`settings` are found from the names or the values unless given; `keep` is never left out."""
-    history = _history(lives)
+    """`settings` are found from the names or the values unless given; `keep` is never left out.
+
+    The `limited` columns have a limit, so they are sensors.
+    """
+    history, sensors = _history(lives), {*map(lives.find, limited)}
     given = list(dict.fromkeys(map(lives.find, settings or ())))
-    columns = _honest_columns(lives, history, {*map(lives.find, keep)}, say)
+    if both := [quote(lives.columns[n]) for n in given if n in sensors]:
+        raise InvalidInput(f"--settings: column {listed(both)} has a --limit, so it is a sensor")
+    columns = _honest_columns(lives, history, {*map(lives.find, keep), *sensors}, say)
     if leaky := [quote(lives.columns[n]) for n in given if n not in columns]:
         raise InvalidInput(f"--settings: column {listed(leaky)} gives the answer away")
     numeric = [n for n in columns if lives.columns[n] not in lives.levels]
     names = [lives.columns[n] for n in numeric]
     is_turbofan = turbofan.is_turbofan(names, lives.values[:, numeric])
     if settings is None:
-        given = numeric[:3] if is_turbofan else _find_settings(lives, history, numeric, say)
+        found = numeric[:3] if is_turbofan else _find_settings(lives, history, numeric)
+        given = [n for n in found if n not in sensors]
+        if given and not is_turbofan:
+            chosen = listed([quote(lives.columns[n]) for n in given])
+            say(f"Read column {chosen} as settings; name others with --settings.")
     given += _text_settings(lives, [n for n in columns if n not in numeric + given], say)
     order = given + [n for n in numeric if n not in given]
     if len(order) == len(given):
@@ -67,27 +84,32 @@ def find_equipment(
     is_turbofan &= order == numeric and len(given) == 3
     if is_turbofan:
         described = turbofan.described(names)
-    history = replace(history, values=lives.values[:, order])
-    return _equipment(lives, history, described, len(given), is_turbofan, say)
+    return _equipment(lives, history, order, described, len(given), is_turbofan, say)
 
 
 def equipment_like(lives: Lives, earlier: Manifest, say: Callable[[str], None]) -> Equipment:
     """For lives that were read with the `earlier` bundle's columns, which keep their roles."""
-    count = len(earlier.settings)
+    count, described = len(earlier.settings), earlier.settings + earlier.sensors
     is_turbofan = count == 3 and turbofan.is_turbofan(lives.columns, lives.values)
-    history = replace(_history(lives), values=lives.values.copy())
-    return _equipment(lives, history, earlier.settings + earlier.sensors, count, is_turbofan, say)
+    order = list(range(len(described)))
+    return _equipment(lives, _history(lives), order, described, count, is_turbofan, say)
 
 
 def _history(lives: Lives) -> TrainingLives:
     history = TrainingLives(lives.cycles, lives.values, lives.lengths, lives.failed, lives.engines)
-    _check_enough(history)
-    return history
+    if lives.answers is None:
+        return history
+    # A faulty sensor teaches nothing, and one with a new level would teach a jump as usual.
+    relearned = np.split(lives.answers == Answer.RELEARN, history.starts[1:])
+    unfit = np.concatenate([np.logical_or.accumulate(life) for life in relearned])
+    unfit |= lives.answers == Answer.IGNORE
+    return replace(history, values=np.where(unfit, np.float32(np.nan), lives.values))
 
 
 def _equipment(
     lives: Lives,
     history: TrainingLives,
+    order: list[int],
     columns: list[Column],
     count: int,
     is_turbofan: bool,
@@ -95,33 +117,30 @@ def _equipment(
 ) -> Equipment:
     """The first `count` of `columns` are settings, and rows without them are left out."""
     columns = [one.model_copy(update={"levels": lives.levels.get(one.name, [])}) for one in columns]
-    max_age = math.ceil(1.5 * int(history.last_cycles.max()))
+    history = replace(history, values=history.values.take(order, axis=1))
+    max_age = math.ceil(1.5 * max(int(history.last_cycles.max()), 1))
     if lives.age_known is not None:
         # As the service hands such a life to the model, so that it teaches no false age.
         shifts = AGE_UNKNOWN * max_age * ~lives.age_known
         history = replace(history, cycles=history.cycles + shifts[history.owners])
     unset = (~believable(history.values[:, :count])).sum(axis=1) > 0
+    if unset.all():
+        names = listed([quote(one.name) for one in columns[:count]])
+        raise InvalidInput(f"no row has all of the settings {names}")
     # A life's last row says when it ended, so it stays, as a reading with no sensors.
+    settings = history.values[unset.argmin(), :count].copy()
     for last in np.intersect1d(np.flatnonzero(unset), history.lasts):
         history.values[last] = np.nan
-        history.values[last, :count] = history.values[unset.argmin(), :count]
+        history.values[last, :count] = settings
         unset[last] = False
     if unset.any():
         say(f"{unset.sum():,} rows lack a setting or hold a wild one, and were left out.")
         history = history.keep(~unset)
-        _check_enough(history)
-    return Equipment(history, columns[:count], columns[count:], is_turbofan, max_age)
-
-
-def _check_enough(history: TrainingLives) -> None:
-    failures = history.failed_engines
-    if failures < FEWEST_FAILURES:
-        raise InvalidInput(
-            f"training needs at least {FEWEST_FAILURES} engines that ran to failure, and there are "
-            f"{failures}. Check --id, and the column that says which lives failed"
-        )
-    if np.median(history.lengths[history.failed]) < FEWEST_CYCLES:
-        raise InvalidInput(f"most lives have under {FEWEST_CYCLES} rows: check --id and --cycle")
+    if history.failed_engines < FEWEST_FAILURES <= history.failed.sum():
+        say(f"Fewer than {FEWEST_FAILURES} engines failed, so single lives are held out.")
+        history = replace(history, engines=np.arange(len(history.lengths)))
+    rows = np.flatnonzero(~unset)
+    return Equipment(history, columns[:count], columns[count:], is_turbofan, max_age, rows, order)
 
 
 def _honest_columns(
@@ -130,7 +149,7 @@ def _honest_columns(
     failures, columns = history.only(history.failed), []
     for column, name in enumerate(lives.columns):
         if name in lives.levels:
-            cause = why_words_leak(column, history)
+            cause = why_words_leak(column, history) if history.failed.any() else None
         else:
             cause = why_leaky(name, column, failures)
         if cause and column not in kept:
@@ -152,13 +171,7 @@ def _text_settings(lives: Lives, columns: list[int], say: Callable[[str], None])
     return found
 
 
-def _find_settings(
-    lives: Lives, history: TrainingLives, columns: list[int], say: Callable[[str], None]
-) -> list[int]:
-    found = [n for n in columns if re.fullmatch(r"setting\d+", key(lives.columns[n]))]
-    if not found:
-        found = [columns[n] for n in find_switch(replace(history, values=lives.values[:, columns]))]
-    if found:
-        names = listed([quote(lives.columns[n]) for n in found])
-        say(f"Read column {names} as settings; name others with --settings.")
-    return found
+def _find_settings(lives: Lives, history: TrainingLives, columns: list[int]) -> list[int]:
+    if named := [n for n in columns if re.fullmatch(r"setting\d+", key(lives.columns[n]))]:
+        return named
+    return [columns[n] for n in find_switch(replace(history, values=history.values[:, columns]))]

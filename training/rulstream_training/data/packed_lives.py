@@ -35,6 +35,11 @@ class PackedLives:
         return self.cycles[self.lasts]
 
     @property
+    def spans(self) -> Ints:
+        """The cycles over which each life was seen."""
+        return self.last_cycles - self.cycles[self.starts] + 1
+
+    @property
     def cycles_to_last(self) -> Ints:
         return self.last_cycles.repeat(self.lengths) - self.cycles
 

@@ -2,42 +2,14 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass
+from dataclasses import astuple
 
 import numpy as np
 
-from rulstream.arrays import Doubles, Ints
 from rulstream_training.evaluation.findings import Figures, Findings, accuracy_rows
+from rulstream_training.evaluation.paired import RISK, fewest_lives, lead
 
-RISK = 0.05  # of naming a better model where all are as good
-DRAWS, DRAWS_AT_ONCE = 10_000, 100
 POOR_COVERAGE = 0.8
-
-
-@dataclass(frozen=True)
-class Lead:
-    """How much lower one model's RMSE is than another's, and the range that the lives allow."""
-
-    size: float
-    low: float
-    high: float
-
-
-def lead(ours: Doubles, theirs: Doubles, lengths: Ints, risk: float = RISK) -> Lead:
-    """From each life's sum of squared errors. A life's readings err together, so it counts once.
-
-    The range is that of the lead over random halves of the lives (Hartigan's subsamples, 1969). It
-    leaves out zero just when a paired sign-flip test does, so unlike a bootstrap it is not too sure
-    of a handful of lives.
-    """
-    totals, rng = np.column_stack([ours, theirs, lengths]), np.random.default_rng(0)
-    shape = (DRAWS_AT_ONCE, len(lengths))
-    halves = [rng.integers(2, size=shape) @ totals for _ in range(DRAWS // DRAWS_AT_ONCE)]
-    sums = np.vstack([totals.sum(axis=0), *halves])
-    errors = np.sqrt(sums[:, :2] / sums[:, 2:].clip(min=1))
-    leads = errors[:, 1] - errors[:, 0]
-    low, high = np.quantile(leads, [risk / 2, 1 - risk / 2])
-    return Lead(float(leads[0]), float(low), float(high))
 
 
 class Comparison:
@@ -97,7 +69,7 @@ class Comparison:
             f"and lower on {(ours < theirs).sum():,} of {lives:,} lives"
         )
         doubt = f"These lives can't tell {self.best} from {other}. The former has {facts}"
-        if lives < (fewest := math.ceil(math.log2(2 / risk))):
+        if lives < (fewest := fewest_lives(risk)):
             return f"{doubt}, but a verdict takes {fewest} lives or more."
         spread = f"With {1 - RISK:.0%} confidence, its lead is {found.low:.2f} to {found.high:.2f}"
         if found.low > 0:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from rulstream.planning.terms import Terms
 from rulstream_training.evaluation import faults, metrics
 from rulstream_training.evaluation.backtest import backtest
 from rulstream_training.evaluation.labelled import Labelled
-from rulstream_training.evaluation.stress import informative_columns, novelty, stress
+from rulstream_training.evaluation.stress import informative_columns, stress
 from rulstream_training.evaluation.truth import Evidence
 
 Rows = Ints | slice
@@ -36,11 +37,12 @@ class Figures:
 
 
 class Findings:
-    def __init__(self, model: Model, evidence: Evidence, clip: int, terms: Terms) -> None:
+    def __init__(
+        self, model: Model, evidence: Evidence, outputs: Floats, clip: int, terms: Terms
+    ) -> None:
         self.model, self.clip = model, clip
         self._terms = replace(terms, cap=model.manifest.cap)
-        # The model reads all that it would if served, even rows that another model refused.
-        self.outputs = evidence.lives.scored_by(model)[evidence.measured]
+        self.outputs = outputs[evidence.measured]
         self.lives = lives = evidence.lives.keep(evidence.measured)
         self.names = [
             evidence.names[n] for n in np.unique(evidence.lives.owners[evidence.measured])
@@ -69,10 +71,13 @@ class Findings:
         errors = metrics.clipped_errors(self.outputs, self.lives.remaining, self.clip)
         return np.add.reduceat(np.square(errors), self.lives.starts)
 
+    @cached_property
     def tables(self) -> list[Figures]:
         """The plan and the plant's faults need lives that come near their end."""
         tables = [self.accuracy(), self.plan(), self.alpha_lambda(), self.notice()]
-        return list(filter(None, [*tables, self.hardships(), self.plant_faults(), self.alarms()]))
+        if self.model.manifest.has_wear_model:
+            tables += [self.hardships(), self.plant_faults()]
+        return list(filter(None, tables))
 
     def plan(self) -> Figures | None:
         lives, outputs = self._of_known_age()
@@ -141,26 +146,6 @@ class Findings:
             f"or fewer left (at the end: {faults.VERY_NEAR * cap:.0f} or fewer)"
         )
         return Figures(title, rows)
-
-    def alarms(self) -> Figures:
-        found = novelty(self.model, self.lives)
-        return Figures(
-            "Warnings of faulty sensors",
-            [
-                ["", "like nothing in training", "or out of range"],
-                ["readings as given", f"{found.false_alarms:.2%}", ""],
-                [
-                    "lives with a drifting sensor",
-                    f"{found.drift_caught_by_novelty:.1%}",
-                    f"{found.drift_caught:.1%}",
-                ],
-                [
-                    "lives with two sensors swapped",
-                    f"{found.swap_caught_by_novelty:.1%}",
-                    f"{found.swap_caught:.1%}",
-                ],
-            ],
-        )
 
 
 def accuracy_rows(columns: Mapping[str, metrics.Accuracy], clip: int, cap: int) -> list[list[str]]:

@@ -7,12 +7,13 @@ import numpy as np
 from rulstream.arrays import Doubles, Flags, Floats, Ints
 from rulstream.model.runtime import Model
 from rulstream_training.data.packed_lives import PackedLives
+from rulstream_training.data.training_lives import TrainingLives
 
 
 @dataclass(frozen=True)
 class Labelled(PackedLives):
     remaining: Doubles
-    """The true RUL at each reading, in cycles, not capped."""
+    """The true RUL at each reading, in cycles, not capped. NaN where a life runs on."""
 
     @classmethod
     def ending_with(
@@ -21,6 +22,11 @@ class Labelled(PackedLives):
         """Lives that had `left` cycles to go at their last readings: none, if run to failure."""
         failures = cycles[lengths.cumsum() - 1] + np.asarray(left, np.float64)
         return cls(cycles, values, lengths, failures.repeat(lengths) - cycles)
+
+    @classmethod
+    def of(cls, history: TrainingLives) -> "Labelled":
+        left = np.where(history.failed, 0, np.nan)
+        return cls.ending_with(history.cycles, history.values, history.lengths, left)
 
     @property
     def ran_to_failure(self) -> Flags:

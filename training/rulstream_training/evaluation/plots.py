@@ -12,9 +12,10 @@ from rulstream.model.risk import usual_horizons
 from rulstream_training.evaluation import metrics
 from rulstream_training.evaluation.comparison import Comparison
 from rulstream_training.evaluation.findings import Findings
+from rulstream_training.evaluation.trial import Trial
 
 BLUE, ORANGE, GREEN, GREY = "#0072b2", "#d55e00", "#009e73", "#555555"
-MOST_POINTS = 3000
+MOST_POINTS, MOST_LIVES = 3000, 20
 STAGES = 13
 SAMPLES = {"best": 0.0, "a good one": 0.25, "median": 0.5, "a poor one": 0.9, "worst": 1.0}
 FEWEST_IN_A_BIN = 20
@@ -105,6 +106,21 @@ def models_side_by_side(comparison: Comparison) -> Figure:
     for axes in (by_life, by_stage):
         axes.set_ylim(0)
         axes.legend()
+    return figure
+
+
+def anomalies(trial: Trial) -> Figure:
+    figure, panels = _panels(len(trial.anomalies))
+    for axes, (name, (lives, scores)) in zip(panels, trial.anomalies.items(), strict=True):
+        # Those that failed come first, in case there are too many to draw.
+        for life in np.argsort(~lives.ran_to_failure, kind="stable")[:MOST_LIVES].tolist():
+            rows = lives.rows_of(life)
+            colour = ORANGE if lives.ran_to_failure[life] else BLUE
+            axes.plot(-lives.cycles_to_last[rows], scores[rows], colour, lw=0.8, alpha=0.6)
+        axes.axhline(1, c=GREY, ls="--", lw=1)
+        axes.set_yscale("symlog", linthresh=1)
+        axes.set(xlabel="cycles to the last reading (orange: a failure)", ylim=0)
+        axes.set(ylabel="anomaly (1 is the threshold)", title=_literal(name))
     return figure
 
 

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from rulstream_training.evaluation import plots
 from rulstream_training.evaluation.comparison import Comparison
 from rulstream_training.evaluation.findings import Figures, Findings
+from rulstream_training.evaluation.trial import Trial
 
 STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2430; max-width: 62rem; margin: 2rem auto;
@@ -25,7 +26,7 @@ img { width: 100% }
 """
 
 
-def report(files: str, models: Sequence[str], notes: Sequence[str], sections: Sequence[str]) -> str:
+def page(files: str, models: Sequence[str], notes: Sequence[str], sections: Sequence[str]) -> str:
     title = escape(f"{' and '.join(models)} on {files}")
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8">'
@@ -35,25 +36,31 @@ def report(files: str, models: Sequence[str], notes: Sequence[str], sections: Se
     )
 
 
-def model_section(found: Findings, tables: Sequence[Figures]) -> str:
+def sections(
+    trial: Trial, comparison: Comparison | None, tables: Sequence[Figures], verdicts: Sequence[str]
+) -> list[str]:
+    found = [*map(_paragraph, verdicts), *map(_table, tables)]
+    if not comparison:
+        pictures = [picture for one in trial.findings.values() for picture in _pictures(one)]
+        if not pictures:
+            pictures = [_picture("Each life's anomaly score", plots.anomalies(trial))]
+        return [*found[:1], *pictures, *found[1:]]
+    found.append(_picture("Errors by life and by stage", plots.models_side_by_side(comparison)))
+    for name, one in comparison.findings.items():
+        first, *others = map(_table, one.tables)
+        heading = f"<h1>{escape(f'{name} ({one.model.manifest.id})')}</h1>"
+        found += [heading, first, *_pictures(one), *others]
+    return ["<h2>Which is better</h2>", *found]
+
+
+def _pictures(found: Findings) -> list[str]:
     pictures = {
         "Predicted against true": plots.predicted_against_true(found),
         "Sample lives, with their 90% intervals": plots.sample_lives(found),
         "Error by life stage": plots.error_by_stage(found),
         "Calibration of the chance of failure, at every cycle": plots.calibration(found),
     }
-    first, *others = map(_table, tables)
-    return "".join([first, *map(_picture, pictures, pictures.values()), *others])
-
-
-def comparison_sections(comparison: Comparison, verdicts: Sequence[str]) -> list[str]:
-    sections = ["<h2>Which is better</h2>", *map(_paragraph, verdicts)]
-    sections += map(_table, comparison.tables())
-    sections.append(_picture("Errors by life and by stage", plots.models_side_by_side(comparison)))
-    for name, found in comparison.findings.items():
-        sections.append(f"<h1>{escape(f'{name} ({found.model.manifest.id})')}</h1>")
-        sections.append(model_section(found, found.tables()))
-    return sections
+    return list(map(_picture, pictures, pictures.values()))
 
 
 def _paragraph(text: str) -> str:

@@ -1,54 +1,72 @@
 """Files put to one model or several, on equal terms: the same rows, truth and clip."""
 
-import sys
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 
 from rulstream.errors import InvalidInput
 from rulstream.model.bundle import Manifest
+from rulstream.model.outputs import ANOMALY
 from rulstream.model.runtime import Model
 from rulstream.planning.terms import Terms
-from rulstream.tables.parsing.formats import Source
+from rulstream.tables.hints import Hints, Source
+from rulstream_training.evaluation.alarms import alarms
 from rulstream_training.evaluation.findings import Findings
 from rulstream_training.evaluation.metrics import default_clip
-from rulstream_training.evaluation.truth import Evidence, on_shared_readings
+from rulstream_training.evaluation.truth import Evidence, on_shared_readings, read_evidence
 
 
 class Trial:
     def __init__(
         self,
         models: Mapping[str, Model],
-        files: Sequence[str],
+        sources: Sequence[Source],
+        hints: Hints,
+        truth: Source | None,
+        all_failed: bool,
         clip: int | None,
         terms: Terms,
-        read: Callable[[list[Source], Manifest], Evidence],
     ) -> None:
         """`models` are by the names that the user knows them by."""
         _check_steps(models)
-        clip = clip or min(default_clip(model.manifest) for model in models.values())
-        sources: list[Source] = [sys.stdin.buffer.read() if one == "-" else one for one in files]
-        views = []
+        self.models, manifests = models, [model.manifest for model in models.values()]
+        # Lives end as they do in training, and at the same place for every model.
+        limits = [limit for manifest in manifests for limit in manifest.limits]
+        assumed = all_failed or (not limits and any(one.has_wear_model for one in manifests))
+        views = {}
         for name, model in models.items():
             try:
-                views.append(read(sources, model.manifest))
+                views[name] = read_evidence(sources, truth, model.manifest, hints, limits, assumed)
             except InvalidInput as error:
-                raise InvalidInput(f"for {name}, " * (len(models) > 1) + str(error)) from error
-        evidence = dict(zip(models, on_shared_readings(views), strict=True))
-        self.findings = {
-            name: Findings(models[name], evidence[name], clip, terms) for name in models
-        }
-        self.notes = _each_once(
-            {name: _notes(self.findings[name], evidence[name], files) for name in models}
-        )
+                if len(models) > 1:
+                    error.args = (f"for {name}, {error}",)
+                raise
+        with_rul = {name: views[name] for name in models if models[name].manifest.has_rul}
+        views |= on_shared_readings(with_rul)
+        clip = clip or min(default_clip(models[name].manifest) for name in with_rul or models)
+
+        self.findings, self.alarms, self.anomalies, notes = {}, {}, {}, {}
+        for name, model in models.items():
+            lives, evidence = views[name].lives, views[name]
+            # The model reads all that it would if served, even rows that don't count.
+            outputs = model.score_lives(lives.cycles, lives.values, lives.lengths, evidence.answers)
+            notes[name] = [*evidence.notices, *_left_out(model.manifest, evidence)]
+            self.anomalies[name] = lives, outputs[:, ANOMALY]
+            if evidence.unseen.any():
+                self.alarms[name] = alarms(model.manifest, outputs, lives, evidence.unseen)
+            if name in with_rul and evidence.measured.any():
+                self.findings[name] = found = Findings(model, evidence, outputs, clip, terms)
+                notes[name] += [f"Warning: {caution}" for caution in found.cautions()]
+        self.notes = _each_once(notes)
         self.bad_rows = _each_once(
-            {name: [row.detail for row in one.bad] for name, one in evidence.items()}
+            {name: [row.detail for row in one.bad] for name, one in views.items()}
         )
 
 
 def _step(manifest: Manifest) -> str:
     if manifest.timing:
         return f"{manifest.timing.step_seconds:g} s"
-    return f"{manifest.time_step or 1:g} {manifest.cycle.unit * bool(manifest.time_step)}".strip()
+    if manifest.time_step:
+        return f"{manifest.time_step:g} {manifest.cycle.unit}".strip()
+    return "1"
 
 
 def _check_steps(models: Mapping[str, Model]) -> None:
@@ -61,12 +79,18 @@ def _check_steps(models: Mapping[str, Model]) -> None:
         )
 
 
-def _notes(found: Findings, evidence: Evidence, files: Sequence[str]) -> list[str]:
-    notes = evidence.notices + [f"Warning: {caution}" for caution in found.cautions()]
-    if {Path(file).name for file in files} & set(found.model.manifest.training.get("files", ())):
-        notes.append("Warning: the model was trained on a file of this name, so these flatter it.")
-    if unshared := (~evidence.measured).sum():
-        notes.append(f"It takes {unshared:,} rows that another model refuses; they don't count.")
+def _left_out(manifest: Manifest, evidence: Evidence) -> list[str]:
+    notes, lives = [], evidence.lives
+    if "learned" not in manifest.training:
+        notes.append("This bundle does not record its lives. Any that it learned will flatter it.")
+    if not evidence.unseen.all():
+        whole = (~evidence.unseen[lives.lasts]).sum()
+        notes.append(
+            f"The model was trained on {(~evidence.unseen).sum():,} of these readings, with "
+            f"{whole:,} of the {len(lives.lengths):,} lives whole. They are left out."
+        )
+    if unshared := (evidence.unseen & (lives.remaining >= 0) & ~evidence.measured).sum():
+        notes.append(f"{unshared:,} rows that another model refuses or has learned don't count.")
     return notes
 
 

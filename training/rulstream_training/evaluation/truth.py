@@ -1,20 +1,22 @@
 """A file's lives, and where their true RUL comes from."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from itertools import compress
 
 import numpy as np
 
-from rulstream.arrays import Doubles, Flags
+from rulstream.arrays import Doubles, Flags, Ints
 from rulstream.errors import InvalidInput
 from rulstream.model.bundle import Manifest
+from rulstream.model.learned import LearnedLives
+from rulstream.model.limit import Limit
+from rulstream.model.watch import Answer, Answers
 from rulstream.tables.columns import identity
 from rulstream.tables.columns.header import ENGINE_NAMES, Header, is_index
-from rulstream.tables.hints import NO_HINTS, Hints
-from rulstream.tables.intake import read_readings
-from rulstream.tables.parsing.formats import Source, blaming, read_table
+from rulstream.tables.hints import NO_HINTS, Hints, Source
+from rulstream.tables.intake import FileReadings, read_readings
+from rulstream.tables.parsing.formats import blaming, read_table, source_name
 from rulstream.tables.parsing.table import BadRow, listed, quote
 from rulstream_training.evaluation.labelled import Labelled
 
@@ -25,81 +27,122 @@ RUL_NAMES = ("RUL", "true RUL", "remaining useful life", "remaining life", "rema
 class Evidence:
     lives: Labelled
     names: list[str]
+    answers: Answers | None
+    unseen: Flags
+    """The readings that the model did not learn."""
     measured: Flags
-    """The readings that count in the figures."""
+    """Those of them that count in the errors of an RUL."""
     notices: list[str]
     bad: list[BadRow]
 
 
 def read_evidence(
-    files: Source | list[Source],
-    truth: str | None,
+    files: Source | Sequence[Source],
+    truth: Source | None,
     manifest: Manifest,
     hints: Hints = NO_HINTS,
-    failed: str | None = None,
+    limits: Sequence[Limit] = (),
+    assume_failed: bool = True,
 ) -> Evidence:
-    """The truth is in `truth`, or else in a column of `files`, or else the lives ran to failure.
+    """The truth is in `truth`, or else in a column of `files`, or else in how the lives ended.
 
-    It is in the unit of the file's time column, where the model has one.
+    It is in the unit of the file's time column, where the model has one. As in training, a life has
+    failed where it stays past one of `limits`, or where a flag or a log says so. With
+    `assume_failed`, so has any life at its last row, if there is no flag or log.
     """
-    files, extra = files if isinstance(files, list) else [files], () if truth else RUL_NAMES
-    read = read_readings(files, manifest, hints, extra=extra, every_life=True, failed=failed)
+    files = list(files) if isinstance(files, list | tuple) else [files]
+    extra = RUL_NAMES if truth is None else ()
+    read = read_readings(files, manifest, hints, extra=extra, every_life=True)
     found = read.accepted(manifest)
     with blaming(*files):
         if not len(found.readings):
             raise InvalidInput(f"no row can be scored: {found.bad[0].detail}")
-    (names, lengths), step = found.engines(), manifest.time_step or 1
-    lives = Labelled.ending_with(found.readings.cycles, found.readings.values, lengths)
+        if found.doubt and assume_failed and truth is None and not found.extra:
+            raise InvalidInput(found.doubt)
+    names, lengths = found.engines()
+    cycles, values, answers = found.readings.cycles, found.readings.values, getattr(found, "answers", None)
+    lives = Labelled.ending_with(cycles, values, lengths)
+    left, source = _left_at_ends(files, truth, read, found, lives, assume_failed)
+    kept = np.ones(len(cycles), bool)
+    if limits and truth is None and not found.extra:
+        crossings = _crossings(limits, manifest, lives, answers)
+        left = np.where(crossings >= 0, -lives.cycles_to_last[crossings], left)
+        kept = np.arange(len(cycles)) <= np.where(crossings >= 0, crossings, np.inf)[lives.owners]
+        source += f" {(crossings >= 0).sum():,} lives failed where they stayed past a limit."
+    lives = Labelled.ending_with(cycles, values, lengths, left.round(6)).keep(kept)
+    notices = [*found.notices, source]
+    if unknown := np.isnan(left).sum():
+        notices.append(f"{unknown:,} lives have no known RUL, and count only for alarms.")
+    unseen = ~LearnedLives(manifest).rows(values, lengths)[kept]
+    measured, answers = unseen & (lives.remaining >= 0), None if answers is None else answers[kept]
+    return Evidence(lives, names, answers, unseen, measured, notices, found.bad)
+
+
+def _left_at_ends(
+    files: Sequence[Source],
+    truth: Source | None,
+    read: FileReadings,
+    found: FileReadings,
+    lives: Labelled,
+    assume_failed: bool,
+) -> tuple[Doubles, str]:
+    """Each life's RUL at its last accepted row, NaN if unknown; and where that comes from."""
+    manifest, step = read.manifest, read.manifest.time_step or 1
     # A life ends at its last row in the file, also where the model refuses that row.
     by_life = np.lexsort((read.readings.cycles, read.owners))
     ends = by_life[np.flatnonzero(np.diff(read.owners[by_life], append=-1))]
     scored = np.isin(read.owners[ends], found.owners)
     unscored_cycles = read.readings.cycles[ends[scored]] - lives.last_cycles
-    if truth:
+    if truth is not None:
         given = _read_truth(truth, [read.readings.engine_ids[end] for end in ends], manifest)
-        left, source = given[scored] / step + unscored_cycles, f"The truth is in {truth}."
-    elif found.extra:
+        return given[scored] / step + unscored_cycles, f"The truth is in {source_name(truth)}."
+    if found.extra:
         name, column = next(iter(found.extra.items()))
-        left, source = column[lives.lasts] / step, f"The truth is column {name} at each last row."
         with blaming(*files):
             _check_counts_down(name, column / step, lives, manifest.cap)
-    elif found.doubt:
-        with blaming(*files):
-            raise InvalidInput(found.doubt)
-    else:
-        ended = True if found.failed is None else found.failed[lives.lasts]
-        left = np.where(ended, unscored_cycles, np.nan)
+        left = column[lives.lasts] / step
+        return np.where(left >= 0, left, np.nan), f"The truth is column {name} at each last row."
+    if found.failed is not None:
+        left = np.where(found.failed[lives.lasts], unscored_cycles, np.nan)
+        return left, "The truth is the time left to each recorded failure."
+    if assume_failed:
         source = "Lives are taken to fail at their last rows; give --truth if they were cut short."
-        if found.failed is not None:
-            source = "The truth is the time left to each recorded failure."
-    known = left >= 0
-    with blaming(*files):
-        if not known.any():
-            raise InvalidInput("no life has failed or has a known RUL")
-    notices = [*found.notices, source]
-    if not known.all():
-        notices.append(f"{(~known).sum():,} lives have no known RUL, and were left out.")
-    lives = Labelled.ending_with(lives.cycles, lives.values, lengths, left.round(6))
-    lives, names = lives.keep(known[lives.owners]), list(compress(names, known))
-    return Evidence(lives, names, np.ones(len(lives.cycles), bool), notices, found.bad)
+        return unscored_cycles.astype(np.float64), source
+    source = "Lives are taken to run on; add --all-failed if they failed at their last rows."
+    return np.full(len(lives.lengths), np.nan), source
 
 
-def on_shared_readings(views: Sequence[Evidence]) -> list[Evidence]:
-    """The same files as several models read them, measured on the readings that all of them take.
+def _crossings(
+    limits: Sequence[Limit], manifest: Manifest, lives: Labelled, answers: Answers | None
+) -> Ints:
+    from rulstream_training.limits.history import crossing_rows
+
+    if lacking := [str(one) for one in limits if one.sensor not in manifest.column_names]:
+        raise InvalidInput(f"the model does not read the sensor of the limit {listed(lacking)}")
+    values = lives.values.copy()
+    if answers is not None:
+        values[:, len(manifest.settings) :][answers == Answer.IGNORE] = np.nan
+    return crossing_rows(limits, manifest.column_names, values, lives.lengths)
+
+
+def on_shared_readings(views: Mapping[str, Evidence]) -> dict[str, Evidence]:
+    """The same files as several models read them, measured only where all of them are.
 
     Models may number cycles differently, so a reading is known by its life and its true RUL.
     """
-    names = np.unique(np.concatenate([one.names for one in views]))
-    # A complex number is numpy's quickest pair.
-    keys = [
-        names.searchsorted(one.names)[one.lives.owners] + 1j * one.lives.remaining for one in views
-    ]
-    shared = reduce(np.intersect1d, keys)
-    if not len(shared):
+    if len(views) < 2:
+        return dict(views)
+    names, keys = np.unique(np.concatenate([one.names for one in views.values()])), {}
+    for name, one in views.items():
+        hundredths = np.rint(100 * np.nan_to_num(one.lives.remaining)).astype(np.int64)
+        keys[name] = hundredths * len(names) + names.searchsorted(one.names)[one.lives.owners]
+    if not len(reduce(np.intersect1d, keys.values())):
         raise InvalidInput("the models can score no reading in common: check --id and --cycle")
-    return [
-        replace(one, measured=np.isin(own, shared)) for one, own in zip(views, keys, strict=True)
-    ]
+    shared = reduce(np.intersect1d, [keys[name][one.measured] for name, one in views.items()])
+    return {
+        name: replace(one, measured=one.measured & np.isin(keys[name], shared))
+        for name, one in views.items()
+    }
 
 
 def _check_counts_down(name: str, column: Doubles, lives: Labelled, cap: int) -> None:
@@ -110,7 +153,7 @@ def _check_counts_down(name: str, column: Doubles, lives: Labelled, cap: int) ->
         raise InvalidInput(f"column {name} does not count down as the cycles go by")
 
 
-def _read_truth(path: str, names: list[str], manifest: Manifest) -> Doubles:
+def _read_truth(path: Source, names: list[str], manifest: Manifest) -> Doubles:
     """Each engine's RUL at its last reading: by id, or as NASA lists them, by rising id."""
     table = read_table(path)
     with blaming(path):

@@ -1,0 +1,105 @@
+"""A table's lives with the verdict at every reading, as the service would give it."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from rulstream.arrays import Ints
+from rulstream.lives.jumps import beyond_belief, set_aside_text
+from rulstream.model.outputs import ANOMALY
+from rulstream.model.risk import rounded
+from rulstream.model.runtime import Model
+from rulstream.model.verdict import HEALTHY, STATUSES, doubt, statuses, verdicts
+from rulstream.tables.hints import Hints, Source
+from rulstream.tables.intake import read_readings
+from rulstream.tables.parsing.table import listed, quote
+from rulstream.tables.writing import Cells, csv_bytes, time_cells
+
+ROWS_PER_WRITE = 20_000
+MOST_WARNINGS = 200
+
+
+class Predictions:
+    def __init__(self, model: Model, sources: Sequence[Source], hints: Hints) -> None:
+        self._model, manifest = model, model.manifest
+        found = read_readings(sources, manifest, hints).accepted(manifest)
+        self.notices, self.bad_rows = found.notices, [bad.detail for bad in found.bad]
+        readings, ages, answers = found.readings, found.ages, getattr(found, "answers", None)
+        self._engine_ids, lengths = found.engines()
+        self._latest = readings.take(lengths.cumsum() - 1)
+        # A reading far ahead of the rest is treated as the service treats it.
+        aside = beyond_belief(readings.cycles, lengths, manifest.cap)
+        self._set_aside = aside[lengths.cumsum() - 1]
+        lengths = lengths - self._set_aside
+        if aside.any():
+            readings, ages = readings.take(np.flatnonzero(~aside)), ages[~aside]
+            answers = None if answers is None else answers[~aside]
+        self._readings, self._ages, self._last = readings, ages, lengths.cumsum() - 1
+        self._outputs = model.score_lives(ages, readings.values, lengths, answers)
+        doubt(manifest, self._outputs, self._last[self._set_aside])
+
+    def __len__(self) -> int:
+        return len(self._readings)
+
+    def csv(self, all_cycles: bool) -> Iterator[bytes]:
+        wanted = self._rows(all_cycles)
+        for first in range(0, len(wanted), ROWS_PER_WRITE):
+            rows = wanted[first : first + ROWS_PER_WRITE]
+            times = self._readings.times
+            dates = None if times is None else time_cells(times[rows])
+            yield csv_bytes(self._columns(rows, dates), header=not first)
+
+    def table(self, all_cycles: bool) -> pa.Table:
+        rows, times, dates = self._rows(all_cycles), self._readings.times, None
+        if times is not None:
+            micros = pa.array(np.rint(times[rows] * 1e6), from_pandas=True).cast(pa.int64())
+            dates = micros.cast(pa.timestamp("us", "UTC"))
+        columns = self._columns(rows, dates)
+        return pa.table({name: pa.array(one, from_pandas=True) for name, one in columns.items()})
+
+    def warnings(self) -> Iterator[str]:
+        """What the service would warn of at each engine's last reading."""
+        warned: dict[str, list[int]] = {}
+        for engine, verdict in enumerate(self._verdicts(self._last)):
+            for text in verdict["warnings"]:
+                warned.setdefault(text, []).append(engine)
+        for engine in np.flatnonzero(self._set_aside).tolist():
+            times, where = self._latest.times, f"cycle {self._latest.cycles[engine]}"
+            if times is not None:
+                (where,) = time_cells(times[engine : engine + 1])
+            warned.setdefault(set_aside_text(where), []).append(engine)
+        for text, engines in list(warned.items())[:MOST_WARNINGS]:
+            names = listed([quote(self._engine_ids[n]) for n in engines])
+            yield f"Warning: {text}: engine {names}."
+        if len(warned) > MOST_WARNINGS:
+            yield f"Warning: {len(warned) - MOST_WARNINGS:,} more warnings are not shown."
+
+    def _rows(self, all_cycles: bool) -> Ints:
+        return np.arange(len(self)) if all_cycles else self._last
+
+    def _columns(self, rows: Ints, dates: Cells | None) -> dict[str, Cells]:
+        manifest, readings, outputs = self._model.manifest, self._readings, self._outputs[rows]
+        rul, lower, upper, anomaly = rounded(outputs[:, : ANOMALY + 1]).T
+        levels = statuses(manifest, outputs, manifest.warning_at, manifest.critical_at)
+        reasons, troubled = [""] * len(rows), np.flatnonzero(levels != HEALTHY)
+        for place, verdict in zip(troubled.tolist(), self._verdicts(rows[troubled]), strict=True):
+            reasons[place] = "; ".join(reason["text"] for reason in verdict["reasons"])
+        columns: dict[str, Cells] = {
+            "engine_id": [readings.engine_ids[row] for row in rows.tolist()],
+            "cycle": readings.cycles[rows],
+            "rul": rul,
+            "lower": lower,
+            "upper": upper,
+            "status": [STATUSES[level] for level in levels.tolist()],
+        }
+        if dates is not None:
+            columns["time"] = dates
+        return columns | {"anomaly": anomaly, "reasons": reasons}
+
+    def _verdicts(self, rows: Ints) -> list[dict[str, Any]]:
+        manifest, readings = self._model.manifest, self._readings
+        given = readings.cycles[rows], readings.values[rows], self._outputs[rows]
+        thresholds = manifest.warning_at, manifest.critical_at
+        return verdicts(self._model, *given, *thresholds, self._ages[rows])

@@ -1,0 +1,76 @@
+"""How lives ended where no flag or log says: at a limit, or worn out at their last rows."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from rulstream.arrays import Flags, Floats, Ints
+from rulstream.tables.lives import Lives
+from rulstream.tables.questions import Question
+from rulstream_training.data.task import Task
+
+PARTS = 10  # of a life
+STANDARD_ERRORS = 4
+FEWEST_WORN = 3
+# A column that follows the age so closely is a meter of hours or energy, which rises in any life.
+METER_CORRELATION = 0.9995
+
+
+def cut_at(lives: Lives, crossings: Ints, say: Callable[[str], None]) -> Lives:
+    """Each life that has a row in `crossings`, and not -1, has failed there."""
+    starts = lives.lengths.cumsum() - lives.lengths
+    lengths = np.where(crossings >= 0, crossings - starts + 1, lives.lengths)
+    kept = np.arange(len(lives.cycles)) < (starts + lengths).repeat(lives.lengths)
+    if (crossings >= 0).any():
+        say(
+            f"{(crossings >= 0).sum():,} of {len(lengths):,} lives stayed past a limit, and count "
+            f"as failed there. The {(~kept).sum():,} rows that follow in them are left out."
+        )
+    return replace(
+        lives,
+        values=lives.values[kept],
+        cycles=lives.cycles[kept],
+        times=None if lives.times is None else lives.times[kept],
+        answers=None if lives.answers is None else lives.answers[kept],
+        lengths=lengths,
+        failed=lives.failed | (crossings >= 0),
+        stated=lives.stated | (crossings >= 0),
+    )
+
+
+def check_worn(task: Task, assumed: Flags) -> None:
+    """Ask, unless one sensor shows the same wear in half of the lives `assumed` to have failed."""
+    lives = task.history.only(assumed)
+    drift, cuts = task.screen.drift(lives.values), lives.starts[1:]
+    worn = sum(map(_worn_out, np.split(drift, cuts), np.split(lives.cycles, cuts)))
+    count = len(lives.lengths)
+    if np.max(worn) < max(count / 2, min(count, FEWEST_WORN)):
+        subject = f"these {count:,} lives" if count > 1 else "this life"
+        raise Question(
+            f"did {subject} end in failure? Nothing says so, and the sensors show no wear towards "
+            "the last rows. If only some failed, give the maintenance log with --events, or name "
+            "a column that tells with --failed",
+            "--healthy",
+            "--all-failed",
+        )
+
+
+def _worn_out(drift: Floats, cycles: Ints) -> Ints:
+    """[up and down, sensors]: 1 where a life's last tenth lies clearly beyond its first half."""
+    if len(cycles) < PARTS / 2:
+        return np.zeros((2, drift.shape[1]), np.int64)
+    known = np.ma.masked_invalid(drift.astype(np.float64))
+    opening, end = known[: len(cycles) // 2], known[-max(1, len(cycles) // PARTS) :]
+    parts = np.array_split(opening, min(len(opening), PARTS // 2))
+    levels = np.ma.stack([part.mean(axis=0) for part in parts])
+    # Seasons and slow wandering show in the range of the levels, and noise in the standard error.
+    beyond = np.ma.maximum(
+        levels.ptp(axis=0), STANDARD_ERRORS * opening.std(axis=0) / np.sqrt(len(end))
+    )
+    rise = end.mean(axis=0) - opening.mean(axis=0)
+    ages, centred = cycles - cycles.mean(), known - known.mean(axis=0)
+    slope = (centred * ages[:, None]).mean(axis=0) / ages.std()
+    is_meter = abs(slope) > METER_CORRELATION * known.std(axis=0)
+    worn = np.ma.stack([rise > beyond, -rise > beyond]) & ~is_meter
+    return np.asarray(worn.filled(False), np.int64)
