@@ -69,8 +69,8 @@ def test_an_index_of_times_and_a_frame_of_events_are_read():
 
 
 def test_cells_of_mixed_types_cost_only_their_rows(pumps, caplog):
-    frame = pd.DataFrame(pump_rows(2, 1, 40)).astype({"flow": object})
-    frame.loc[3, "flow"] = "3O0"
+    frame = pd.DataFrame(pump_rows(2, 1, 40)).astype({"flow": object, "day": object})
+    frame.loc[3, "day"], frame.loc[5, "flow"] = "3O0", "Bad Input"
     assert len(pumps.predict(frame, all_cycles=True)) == len(frame) - 1
     assert "3O0" in caplog.text
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from rulstream.errors import InvalidInput
 from rulstream.model.bundle import FUSED_GRAPH, MANIFEST_FILE, Bundle, Manifest
+from rulstream.model.limit_bundle import manifest_of_limits
 from rulstream.model.timing import Timing
 from rulstream.model.watch_fitting import fit_watch
 from rulstream.tables.lives import Lives
@@ -22,6 +23,7 @@ from rulstream_training.data.equipment import (
 )
 from rulstream_training.evaluation.alarms import approach
 from rulstream_training.evaluation.labelled import Labelled
+from rulstream_training.limits.history import adapted, crossing_rows, resolved
 
 FEWEST_CYCLES = 8
 
@@ -38,8 +40,6 @@ class Trained:
 def train(lives: Lives, options: Options, say: Callable[[str], None]) -> Trained:
     assumed = ~lives.stated & lives.failed
     if options.limit:
-        from rulstream_training.limits.history import crossing_rows, resolved
-
         options = replace(options, limit=resolved(options.limit, lives))
         crossings = crossing_rows(options.limit, lives.columns, lives.values, lives.lengths)
         lives = endings.cut_at(lives, crossings, say)
@@ -71,8 +71,6 @@ def train(lives: Lives, options: Options, say: Callable[[str], None]) -> Trained
 
 def train_on_limits(options: Options, timing: Timing | None) -> Trained:
     """With no history at all."""
-    from rulstream.model.limit_bundle import manifest_of_limits
-
     manifest = manifest_of_limits(
         list(options.limit),
         id=options.name,
@@ -117,8 +115,6 @@ def _with_wear_model(
     model = wear_model.finish(fitted, draft, equipment.history, task)
     manifest = model.manifest
     if options.limit:
-        from rulstream_training.limits.history import adapted
-
         manifest.limits = adapted(manifest, equipment.history)
     report = reporting.of_wear_model(manifest)
     if options.like:
@@ -133,8 +129,6 @@ def _without_wear_model(lives: Lives, equipment: Equipment, options: Options, la
     manifest = draft_manifest(lives, equipment, make_task(equipment, options, normal), options)
     manifest.watch = fit_watch(manifest, normal)
     if options.limit:
-        from rulstream_training.limits.history import adapted
-
         manifest.limits = adapted(manifest, history)
     report = reporting.of_day_one(manifest, len(normal.cycles), lack)
     if history.failed.any():

@@ -8,10 +8,11 @@ import pyarrow as pa
 
 from rulstream.arrays import Ints
 from rulstream.lives.jumps import beyond_belief, set_aside_text
+from rulstream.model.bundle import STATUSES
 from rulstream.model.outputs import ANOMALY
 from rulstream.model.risk import rounded
 from rulstream.model.runtime import Model
-from rulstream.model.verdict import HEALTHY, STATUSES, doubt, statuses, verdicts
+from rulstream.model.verdict import HEALTHY, doubt, statuses, verdicts
 from rulstream.tables.hints import Hints, Source
 from rulstream.tables.intake import read_readings
 from rulstream.tables.parsing.table import listed, quote

@@ -31,7 +31,7 @@ def train_bundle(
     lives = read_lives(sources, hints, like=like, assume_failed=options.assumes_failure)
     for notice in lives.notices:
         say(notice)
-    return pipeline.train(lives, replace(options, keep=hints.keep), say)
+    return pipeline.train(lives, replace(options, keep=list(hints.keep)), say)
 
 
 def _options(given: Mapping[str, Any]) -> Options:
@@ -47,8 +47,13 @@ def _timing(hints: Hints, options: Options) -> Timing | None:
     """For limits with no history. With a step, readings carry a time in place of a cycle."""
     if not options.limit:
         raise InvalidInput("give a table to learn from, or a --limit")
-    needing = {"like": options.like, "from-onnx": options.from_onnx, "recipe": options.recipe}
-    needing |= {"settings": options.settings, "events": hints.events}
+    needing = {
+        "like": options.like,
+        "from-onnx": options.from_onnx,
+        "recipe": options.recipe,
+        "settings": options.settings,
+        "events": hints.events,
+    }
     for flag, value in needing.items():
         if value:
             raise InvalidInput(f"--{flag} needs a table to learn from")

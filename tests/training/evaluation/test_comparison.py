@@ -71,7 +71,9 @@ def test_a_few_lives_give_no_verdict():
 def test_a_lower_cap_and_refused_rows_leave_the_terms_equal():
     def stricter(manifest):
         manifest["cap"] = 7
-        manifest["conditions"][0]["high"][:2] = [2.6, 63]  # it refuses many a life's last rows
+        # It refuses many a life's last rows.
+        manifest["conditions"][0]["high"][:2] = [2.6, 63]
+        manifest["conditions"][0]["low"][2] = 285
 
     rows = pumps(8)
     result = compared(rows, "old", variant("new", stricter))

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from rulstream.model.outputs import EVIDENCE
 from rulstream_training.evaluation import metrics
 from rulstream_training.evaluation.labelled import Labelled
 
@@ -35,6 +36,7 @@ def test_timeliness_worked_by_hand(manifest):
     assert metrics.prognostic_horizons(lives, outputs, 125).tolist() == [40]
     hits = [metrics.alpha_lambda(lives, outputs, 125, share).tolist() for share in (0.5, 0.75)]
     assert hits == [[False], [True]]
-    unguarded = manifest.model_copy(update={"checksums": {}})
-    leads = metrics.lead_times(lives, outputs, unguarded)  # lower reaches 50, then 20
+    whole = np.zeros((100, manifest.output_size), np.float32)
+    whole[:, :3], whole[:, manifest.quantiles.stop + EVIDENCE] = outputs, outputs[:, 1]
+    leads = metrics.lead_times(lives, whole, manifest)  # lower reaches 50, then 20
     assert (leads["warning"].tolist(), leads["critical"].tolist()) == ([40], [25])

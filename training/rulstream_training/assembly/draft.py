@@ -7,6 +7,8 @@ from typing import Any
 
 from rulstream.model.bundle import MOST_CAP, Column, Manifest
 from rulstream.model.learned import fingerprints
+from rulstream.model.limit_bundle import CAP, CRITICAL_SHARE, WARNING_SHARE
+from rulstream.model.limit_network import LEVELS
 from rulstream.model.risk import check_thresholds
 from rulstream.readings import timestamp
 from rulstream.tables.lives import Lives
@@ -17,22 +19,21 @@ from rulstream_training.data.equipment import Equipment
 from rulstream_training.data.task import Task
 from rulstream_training.data.training_lives import TrainingLives
 
-LEVELS = (0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99)
-WARNING_SHARE, CRITICAL_SHARE = 5 / 13, 2 / 13  # of the cap
-# With no wear model, the cap is this share of the longest life, and at least so many cycles.
-CAP_SHARE_OF_HISTORY, LEAST_CAP = 1 / 3, 100
+CAP_SHARE_OF_HISTORY = 1 / 3  # of the longest life, where there is no wear model
+MOST_NORMAL_VALUES = 5_000_000  # more would tell nothing new of the conditions
 
 
 def make_task(equipment: Equipment, options: Options, normal: TrainingLives | None = None) -> Task:
     """For a wear model; or for a bundle without one, which learns from the `normal` rows."""
-    history, settings = normal or equipment.history, equipment.settings
+    history = normal.sample(MOST_NORMAL_VALUES) if normal else equipment.history
+    settings = equipment.settings
     conditions, scales = fit_conditions(history, settings)
     if equipment.is_turbofan:
         turbofan.ignore_throttle(conditions, scales)
     cap = options.cap or _kept_cap(options)
     if not cap and normal:
         seen = CAP_SHARE_OF_HISTORY * equipment.history.spans.max()
-        cap = max(LEAST_CAP, int(float(f"{seen:.2g}")))
+        cap = max(CAP, int(float(f"{seen:.2g}")))
     ages = min(cap or equipment.usual_cap, MOST_CAP), equipment.max_age
     task = Task(
         history, settings, conditions, scales, *ages, options.seed, options.device, options.epochs
@@ -54,7 +55,7 @@ def draft_manifest(lives: Lives, equipment: Equipment, task: Task, options: Opti
     like = options.like and options.like.manifest
     return Manifest(
         id=options.name,
-        recipe="none",
+        recipe="limits" if options.limit else "watch",
         engine=like.engine if like else Column(name=lives.id_column),
         cycle=like.cycle if like else Column(name=lives.cycle_column),
         time_step=lives.time_step,

@@ -12,7 +12,7 @@ from rulstream_training.data.task import Task
 
 PARTS = 10  # of a life
 STANDARD_ERRORS = 4
-FEWEST_WORN = 3
+WORN_SHARE, FEWEST_WORN = 0.75, 3  # of the lives
 # A column that follows the age so closely is a meter of hours or energy, which rises in any life.
 METER_CORRELATION = 0.9995
 
@@ -40,12 +40,12 @@ def cut_at(lives: Lives, crossings: Ints, say: Callable[[str], None]) -> Lives:
 
 
 def check_worn(task: Task, assumed: Flags) -> None:
-    """Ask, unless one sensor shows the same wear in half of the lives `assumed` to have failed."""
+    """Ask, unless one sensor shows the same wear in most of the lives `assumed` to have failed."""
     lives = task.history.only(assumed)
     drift, cuts = task.screen.drift(lives.values), lives.starts[1:]
     worn = sum(map(_worn_out, np.split(drift, cuts), np.split(lives.cycles, cuts)))
     count = len(lives.lengths)
-    if np.max(worn) < max(count / 2, min(count, FEWEST_WORN)):
+    if np.max(worn) < max(WORN_SHARE * count, min(count, FEWEST_WORN)):
         subject = f"these {count:,} lives" if count > 1 else "this life"
         raise Question(
             f"did {subject} end in failure? Nothing says so, and the sensors show no wear towards "

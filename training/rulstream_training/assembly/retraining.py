@@ -34,7 +34,7 @@ def compare(old: Model, new: WearModel, lives: Lives, equipment: Equipment) -> l
     truth, owners = held.truth[unseen].clip(max=cap), held.lives[unseen]
     _, owners, lengths = np.unique(owners, return_inverse=True, return_counts=True)
     ours, theirs = (
-        np.bincount(owners, np.square(estimates[unseen].clip(max=cap) - truth))
+        np.bincount(owners, np.square(estimates[unseen].clip(max=cap) - truth)).astype(np.float64)
         for estimates in (new.answers[:, RUL], _scored(old, lives)[rows, RUL])
     )
     new_rmse, old_rmse = (np.sqrt(squares.sum() / lengths.sum()) for squares in (ours, theirs))

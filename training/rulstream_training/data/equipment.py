@@ -22,6 +22,7 @@ from rulstream_training.data.training_lives import TrainingLives
 FEWEST_FAILURES = 3
 CAP_SHARE_OF_LIFE = 0.63  # as 130 is of a turbofan's
 LEAST_WINDOW = 1024
+SEARCHED_VALUES = 1_000_000  # for a setting, which takes a pass over them for each column
 MOST_EMPTY = 0.05  # of a text column's cells; one with more holds remarks
 
 
@@ -174,4 +175,5 @@ def _text_settings(lives: Lives, columns: list[int], say: Callable[[str], None])
 def _find_settings(lives: Lives, history: TrainingLives, columns: list[int]) -> list[int]:
     if named := [n for n in columns if re.fullmatch(r"setting\d+", key(lives.columns[n]))]:
         return named
-    return [columns[n] for n in find_switch(replace(history, values=history.values[:, columns]))]
+    some = history.sample(SEARCHED_VALUES)
+    return [columns[n] for n in find_switch(replace(some, values=some.values[:, columns]))]

@@ -88,10 +88,11 @@ def _levels(column: Floats) -> Ints:
 def _explained(values: Floats, levels: Ints) -> Floats:
     """For each column that varies, the share of its variance that lies between the levels."""
     values, levels = values[levels >= 0], levels[levels >= 0]
-    centred = np.nan_to_num(values - np.nanmean(values, axis=0, dtype=np.float64))
-    means = np.array([centred[levels == level].mean(axis=0) for level in np.unique(levels)])
-    total = centred.var(axis=0)
-    shares: Floats = np.where(
-        total > 0, means[levels].var(axis=0) / np.where(total > 0, total, 1), 1
-    )
+    present = np.isfinite(values)
+    centred = np.where(present, values, np.float64(0))
+    centred -= present * (centred.sum(axis=0) / present.sum(axis=0).clip(min=1))
+    members = (levels == np.unique(levels)[:, None]).astype(np.float64)
+    between = (np.square(members @ centred) / members.sum(axis=1, keepdims=True)).sum(axis=0)
+    total = np.einsum("rc,rc->c", centred, centred)
+    shares: Floats = np.where(total > 0, between / np.where(total > 0, total, 1), 1)
     return shares

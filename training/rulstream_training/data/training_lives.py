@@ -8,6 +8,8 @@ from rulstream.arrays import Flags, Ints
 from rulstream.model.bundle import AGE_UNKNOWN
 from rulstream_training.data.packed_lives import PackedLives
 
+STRETCH = 23  # readings; a prime, so that no sample keeps to one time of the day or week
+
 
 @dataclass(frozen=True)
 class TrainingLives(PackedLives):
@@ -49,6 +51,13 @@ class TrainingLives(PackedLives):
             self.failed[left],
             self.engines[left],
         )
+
+    def sample(self, most_values: int) -> "TrainingLives":
+        """Evenly spaced stretches of readings, with about so many values in all."""
+        every = self.values.size // most_values + 1
+        if every == 1:
+            return self
+        return self.keep(np.arange(len(self.cycles)) // STRETCH % every == 0)
 
     def folds(self, count: int, seed: int) -> Ints:
         """Each life's fold. An engine's lives share one, and failures are dealt out evenly."""

@@ -6,8 +6,7 @@ import numpy as np
 
 from rulstream.arrays import Floats
 from rulstream.model.bundle import Column, Condition
-from rulstream.tables.columns.header import Header
-from rulstream.tables.columns.roles import NASA_NAMES
+from rulstream.tables.columns.header import NASA_NAMES, Header
 from rulstream_training.data.conditions import NO_WEIGHT
 
 CAP = 130

@@ -22,7 +22,8 @@ class Evaluation:
     @property
     def figures(self) -> dict[str, float]:
         """The first model's main figures. Those that the data can't give are absent."""
-        name, figures = next(iter(self._trial.models)), {}
+        name = next(iter(self._trial.models))
+        figures: dict[str, float] = {}
         if found := self._trial.findings.get(name):
             rows = next(iter(found.places().values()))
             figures |= asdict(found.accuracy_at(rows, found.model.manifest.cap))

@@ -19,6 +19,7 @@ from rulstream.tables.intake import FileReadings, read_readings
 from rulstream.tables.parsing.formats import blaming, read_table, source_name
 from rulstream.tables.parsing.table import BadRow, listed, quote
 from rulstream_training.evaluation.labelled import Labelled
+from rulstream_training.limits.history import crossing_rows
 
 RUL_NAMES = ("RUL", "true RUL", "remaining useful life", "remaining life", "remaining cycles")
 
@@ -115,8 +116,6 @@ def _left_at_ends(
 def _crossings(
     limits: Sequence[Limit], manifest: Manifest, lives: Labelled, answers: Answers | None
 ) -> Ints:
-    from rulstream_training.limits.history import crossing_rows
-
     if lacking := [str(one) for one in limits if one.sensor not in manifest.column_names]:
         raise InvalidInput(f"the model does not read the sensor of the limit {listed(lacking)}")
     values = lives.values.copy()
