@@ -142,7 +142,7 @@ class SensorEffect(TypedDict):
     name: str
     description: str
     unit: str
-    healthy: float
+    healthy: float | None
     change: float | None
     drift: float | None
     effect: float
@@ -170,7 +170,7 @@ class Explanation(TypedDict):
     rul: float | None
     healthy_rul: float | None
     sensors: list[SensorEffect]
-    limits: NotRequired[list[LimitForecast]]
+    limits: list[LimitForecast]
     model: str
 
 
