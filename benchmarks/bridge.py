@@ -33,6 +33,7 @@ from benchmarks.harness.processes import (
     unused_port,
 )
 from rulstream.bridge.inbox import WINDOW
+from rulstream.bridge.session import NEVER_EXPIRES
 from rulstream.bridge.subscription import session_wishes
 from rulstream.model.simulator import simulate_life
 from rulstream.model.bundle import load_bundle
@@ -57,7 +58,7 @@ def _listening(name: str, command: Command, port: int, folder: Path) -> Iterator
 def _subscriber(name: str, port: int, protocol: str) -> mqtt.Client:
     if protocol == "5":
         client = mqtt.Client(CallbackAPIVersion.VERSION2, name, protocol=mqtt.MQTTv5)
-        client.connect(LOOPBACK, port, clean_start=False, properties=session_wishes())
+        client.connect(LOOPBACK, port, clean_start=False, properties=session_wishes(NEVER_EXPIRES))
     else:
         client = mqtt.Client(CallbackAPIVersion.VERSION2, name, clean_session=False)
         client.connect(LOOPBACK, port)

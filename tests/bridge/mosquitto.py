@@ -5,6 +5,7 @@ import json
 import shutil
 import socket
 import subprocess
+import threading
 import time
 from contextlib import contextmanager, suppress
 
@@ -62,6 +63,47 @@ def counts(bridge):
     families = text_string_to_metric_families(httpx.get(bridge.url, trust_env=False).text)
     samples = [one for family in families for one in family.samples if "messages" in one.name]
     return {one.labels.get("outcome", "waiting"): one.value for one in samples}
+
+
+def metrics(bridge):
+    """Those with no label."""
+    families = text_string_to_metric_families(httpx.get(bridge.url, trust_env=False).text)
+    samples = [one for family in families for one in family.samples if not one.labels]
+    return {one.name.removeprefix("rulstream_bridge_"): one.value for one in samples}
+
+
+@contextmanager
+def shortening_broker(seconds):
+    """Mosquitto never shortens a session. This answers one client as RabbitMQ does."""
+
+    def answer(listener):
+        with suppress(OSError), listener.accept()[0] as connection:
+            connection.recv(4096)
+            connection.sendall(b"\x20\x08\x00\x00\x05\x11" + seconds.to_bytes(4))  # CONNACK
+            packet_id = connection.recv(4096)[2:4]
+            connection.sendall(b"\x90\x04" + packet_id + b"\x00\x01")  # SUBACK
+            connection.recv(4096)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=answer, args=[listener], daemon=True).start()
+        yield f"mqtt://127.0.0.1:{listener.getsockname()[1]}"
+
+
+@contextmanager
+def listening(broker, topic):
+    """Yields the list of the payloads that it has heard."""
+    client, heard, granted = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2), [], []
+    client.on_message = lambda _, __, message: heard.append(message.payload)
+    client.on_subscribe = lambda *_: granted.append(True)
+    client.connect("127.0.0.1", broker.port)
+    client.subscribe(topic, 1)
+    client.loop_start()
+    try:
+        wait_until(lambda: granted)
+        yield heard
+    finally:
+        client.disconnect()
+        client.loop_stop()
 
 
 @contextmanager

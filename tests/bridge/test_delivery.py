@@ -1,31 +1,50 @@
 """The bridge between a real Mosquitto and a real service."""
 
+import base64
 import json
 import os
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
 from rulstream import Client
 from rulstream.bridge.inbox import MOST_BYTES, MOST_HELD_BYTES
-from rulstream.bridge.tally import MOST_NAMED
+from rulstream.bridge.tally import MOST_LOGGED
+from rulstream.bridge.topics import DEAD_LETTERS
+from rulstream.messages.sparkplug_schema import Payload
+from rulstream.model.bundle import shipped_folder
 from rulstream.model.runtime import Model
+from tests.api.altered import after
 from tests.api.calls import near
 from tests.bridge.mosquitto import (
     DURABLE,
     counts,
     crash,
     gateway,
+    listening,
     make_certificate,
+    metrics,
+    shortening_broker,
     start_bridge,
     start_broker,
 )
+from tests.bridge.sparkplug import metric, payload
 from tests.fleet.fleets import TIMING, bundle_with, samples_of, timed_truth
 from tests.lives import estimate, expected, life, reading
 from tests.needs import program
 from tests.servers import rulstream, wait_until
+
+
+@pytest.fixture(scope="module")
+def own(shared_rig, tmp_path_factory):
+    """A service that a test may hang, with a timed fleet `jets`."""
+    bundle = bundle_with(tmp_path_factory.mktemp("jets") / "bundle", timing=TIMING)
+    service = shared_rig.service("--model", shipped_folder(), "--model", f"jets={bundle}")
+    service.jets = bundle
+    return service
 
 
 def published(manifest, engines, cycles):
@@ -83,31 +102,34 @@ def test_nothing_is_lost_when_any_of_the_three_is_killed(rig, model, manifest, p
     assert "bad message" not in bridge.log() and "forgotten" not in bridge.log()
 
 
-def test_bad_messages_are_named_and_counted_and_repeats_count_once(rig, service, manifest):
+def test_bad_messages_become_dead_letters_and_repeats_count_once(rig, service, manifest):
     broker = start_broker(rig)
     first, *good = published(manifest, ["mq-ä 1"], range(1, 5))
     bad = {
         "not JSON": b"\xff{",
         "no JSON object": 12.5,
-        "over the limit of 65,536 bytes": b" " * (MOST_BYTES + 1),
-        "sensors": {"cycle": 9},
-        "not the engine that the topic names": good[0][1] | {"engine_id": "other"},
+        "over the limit of 4,194,304 bytes": b" " * (MOST_BYTES + 1),
+        "sensors: Field required": {"cycle": 9},
+        "not the engine that the topic": good[0][1] | {"engine_id": "other"},
         "other values": good[0][1] | {"cycle": 1},
         "recursion limit": b'{"sensors": %b}' % (b"[" * 230 + b"]" * 230),
     }
-    with gateway(broker) as publish:
+    with gateway(broker) as publish, listening(broker, DEAD_LETTERS) as heard:
         publish([first], retain=True)
-        bridge = start_bridge(rig, broker.url, service.url)
+        bridge = start_bridge(rig, broker.url, service.url, "--topic", "rulstream/#")
         settle(bridge, stored=1)
         with bridge.hung():
             spoilt = [(first[0], one) for one in bad.values()]
             publish([good[0], *spoilt, (first[0], b""), first, *good[1:]])
-    settle(bridge, bad=len(bad), ignored=1)
+        settle(bridge, bad=len(bad), ignored=1 + len(bad))  # its own letters come back
+        wait_until(lambda: len(heard) == len(bad))
     assert stored(service, "mq-ä")["mq-ä 1"]["readings"] == 4
     assert (counts(bridge)["stored"], counts(bridge)["duplicate"]) == (4, 1)
-    named = [one for one in map(json.loads, bridge.log().splitlines()) if "cause" in one]
-    for cause, entry in zip(bad, named, strict=True):
-        assert cause in entry["cause"] and entry["topic"] == first[0]
+    for (cause, sent), letter in zip(bad.items(), map(json.loads, heard), strict=True):
+        assert cause in letter["cause"] and letter["topic"] == first[0]
+        kept = letter.get("payload", "").encode() or base64.b64decode(letter["payload_base64"])
+        assert kept == (sent if isinstance(sent, bytes) else json.dumps(sent).encode())
+        assert cause in bridge.log()
 
     bridge.server.process.send_signal(signal.SIGTERM)
     assert bridge.server.process.wait(30) == 0 and '"bad":7' in bridge.log()
@@ -117,21 +139,24 @@ def test_bad_messages_are_named_and_counted_and_repeats_count_once(rig, service,
     settle(bridge, stored=0, duplicate=1, bad=0)
 
 
-def test_memory_is_bounded_while_the_service_is_down(rig, manifest):
-    broker, service = start_broker(rig), rig.service()
-    bridge = start_bridge(rig, broker.url, service.url)
-    messages = published(manifest, [f"E{n}" for n in range(200)], range(1, 16))
+def test_a_full_inbox_is_bounded_and_keeps_its_connection(rig, own, manifest, tmp_path):
+    broker = start_broker(rig)
+    hasty = after("import rulstream.bridge.broker as b; b.KEEPALIVE_SECONDS = 2", tmp_path)
+    bridge = start_bridge(rig, broker.url, own.url, env=hasty)
+    messages = published(manifest, [f"full-{n}" for n in range(20)], range(1, 16))
 
     def peak_bytes():
         status = Path(f"/proc/{bridge.pid}/status").read_text()
         return int(status.partition("VmHWM:")[2].split()[0]) * 1024
 
     before = peak_bytes()
-    with service.hung(), gateway(broker) as publish:
-        publish([(topic, json.dumps(body).ljust(60_000).encode()) for topic, body in messages])
-        wait_until(lambda: counts(bridge)["waiting"] > MOST_HELD_BYTES / 61_000)
-    settle(bridge, stored=3000)
-    assert peak_bytes() - before < 1.5 * MOST_HELD_BYTES < 0.6 * 3000 * 60_000
+    with own.hung(), gateway(broker) as publish:
+        publish([(topic, json.dumps(body).ljust(600_000).encode()) for topic, body in messages])
+        wait_until(lambda: counts(bridge)["waiting"] > MOST_HELD_BYTES / 610_000)
+        time.sleep(4.5)  # a ping goes out after one keep-alive, and is missed after two
+    settle(bridge, stored=300, duplicate=0)
+    assert "connection ended" not in bridge.log()
+    assert peak_bytes() - before < 1.5 * MOST_HELD_BYTES < 0.6 * 300 * 600_000
 
 
 def test_tls_and_passwords(rig, manifest, tmp_path):
@@ -165,8 +190,8 @@ def test_tls_and_passwords(rig, manifest, tmp_path):
     assert secret not in bridge.log()
 
 
-def test_what_a_broker_sent_before_it_died_is_stored_even_if_it_forgets(rig, manifest):
-    broker, service = start_broker(rig, "set_tcp_nodelay true"), rig.service()
+def test_what_a_broker_sent_before_it_died_is_stored_even_if_it_forgets(rig, own, manifest):
+    broker, service = start_broker(rig, "set_tcp_nodelay true"), own
     bridge = start_bridge(rig, broker.url, service.url)
     wait_until(lambda: "Connected to the service" in bridge.log())
     with gateway(broker) as publish:
@@ -174,20 +199,21 @@ def test_what_a_broker_sent_before_it_died_is_stored_even_if_it_forgets(rig, man
             publish(published(manifest, [f"E{n}" for n in range(100)], [1]))
             wait_until(lambda: counts(bridge)["waiting"] == 100)
             os.kill(bridge.pid, signal.SIGSTOP)
-        wait_until(lambda: stored(service))
+        wait_until(lambda: stored(service, "E0"))
         # These wait unread in the socket, which an acknowledgement to the dead broker would close.
-        publish([("plant/E0", 0)] * 5000)
+        publish([("plant/E0", 0)] * 1500)
         publish([("elsewhere", 0)])
+    restarted_at = time.time()
     broker.restart()
     os.kill(bridge.pid, signal.SIGCONT)
-    wait_until(lambda: "forgotten the subscription" in bridge.log())
-    settle(bridge, stored=100, bad=5000)
-    assert bridge.log().count("bad message") == MOST_NAMED
+    wait_until(lambda: "forgotten the session" in bridge.log())
+    settle(bridge, stored=100, bad=1500)
+    assert metrics(bridge)["session_started_timestamp_seconds"] > restarted_at
+    assert bridge.log().count("bad message") == MOST_LOGGED
 
 
-def test_single_values_reach_a_named_fleet_and_count_once(rig, manifest, tmp_path):
-    bundle = bundle_with(tmp_path / "bundle", timing=TIMING)
-    broker, service = start_broker(rig, *DURABLE), rig.service("--model", f"jets={bundle}")
+def test_single_values_reach_a_named_fleet_and_count_once(rig, own, manifest):
+    broker, service, bundle = start_broker(rig, *DURABLE), own, own.jets
     url = f"{service.url}/fleets/jets"
     bridge = start_bridge(rig, broker.url, url, topic="plant/{engine}/{sensor}")
     times, values = samples_of(manifest, 0, 12, hours=[9])
@@ -211,3 +237,55 @@ def test_single_values_reach_a_named_fleet_and_count_once(rig, manifest, tmp_pat
         crash(broker)
         wait_until(lambda: counts(bridge)["waiting"] == 40)
     settle(bridge, stored=len(dated) + 20, duplicate=50, bad=1)
+
+
+def test_sparkplug_data_with_no_birth_is_kept_and_asks_for_one(rig, own):
+    broker, url = start_broker(rig), f"{own.url}/fleets/jets"
+    bridge = start_bridge(rig, broker.url, url, topic="spBv1.0/g/DDATA/+/{engine}")
+    data = ("spBv1.0/g/DDATA/edge/spark", payload(metric(alias=7, double=642.5)))
+    with gateway(broker) as publish, listening(broker, "spBv1.0/g/NCMD/edge") as heard:
+        publish([data, data])
+        settle(bridge, bad=2)
+        (asked,) = Payload.FromString(wait_until(lambda: heard)[0]).metrics
+        assert (asked.name, asked.boolean_value, len(heard)) == ("Node Control/Rebirth", True, 1)
+        birth = payload(metric("s2", 10, alias=7, null=True), metric("speed", 3, int=50))
+        publish([("spBv1.0/g/DBIRTH/edge/spark", birth), data])
+    settle(bridge, stored=2, bad=2)
+    with Client(url) as client:
+        assert client.history("spark")["readings"][0]["sensors"][1] == 642.5
+
+
+def test_a_dead_letter_that_the_broker_forbids_is_whole_in_the_log(rig, service, tmp_path):
+    (tmp_path / "rules").write_text("topic readwrite plant/#\n")
+    broker = start_broker(rig, f"acl_file {tmp_path / 'rules'}")
+    bridge, sent = start_bridge(rig, broker.url, service.url), "x" * 5000
+    with gateway(broker) as publish:
+        publish([("plant/a", sent.encode())])
+    settle(bridge, bad=1)
+    assert sent in bridge.log() and metrics(bridge)["dead_letters_refused_total"] == 1
+
+
+def test_a_group_of_bridges_stores_everything_when_one_is_killed(rig, service, manifest):
+    broker, topic = start_broker(rig), "$share/g/plant/{engine}"
+    first, second = (start_bridge(rig, broker.url, service.url, topic=topic) for _ in range(2))
+    with gateway(broker) as publish:
+        publish(published(manifest, ["shared"], range(1, 11)))
+        wait_until(lambda: counts(first)["stored"] + counts(second)["stored"] == 10)
+        first.kill()
+        publish(published(manifest, ["shared"], range(11, 21)))
+        wait_until(lambda: stored(service, "shared")["shared"]["readings"] == 20)
+        assert "connection ended" not in second.log()
+        second.kill()
+        publish(published(manifest, ["shared"], range(21, 31)))
+    first.start()
+    wait_until(lambda: stored(service, "shared")["shared"]["readings"] == 30)
+    assert first.log().count("had no session") == 1
+
+
+def test_a_new_and_shortened_session_is_reported(rig, service):
+    with shortening_broker(3600) as url:
+        bridge = start_bridge(rig, url, service.url)
+        assert "had no session" in bridge.log() and "expires 3600 seconds" in bridge.log()
+        found = metrics(bridge)
+    assert found["session_expiry_seconds"] == 3600
+    assert found["session_started_timestamp_seconds"] == pytest.approx(time.time(), abs=120)

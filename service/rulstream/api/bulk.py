@@ -5,22 +5,25 @@ import dataclasses
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from email.message import Message
+from email.message import Message as Headers
 
 import numpy as np
 from starlette.requests import Request
 from starlette.responses import Response
 
-from rulstream.api.bodies import read_body
+from rulstream.api.bodies import SMALL_BODY, read_body
 from rulstream.api.bulk_json import parse_rows
 from rulstream.api.dated_tables import of_another_period
 from rulstream.api.replies import json_reply, problem_reply
 from rulstream.api.validation import Validator
-from rulstream.errors import Conflict, InvalidInput, Unavailable
+from rulstream.errors import Conflict, InvalidInput, TooLarge, Unavailable
 from rulstream.fleet.fleet import Fleet
 from rulstream.fleet.predictions import describe
+from rulstream.messages.message import MOST_NOTED, unknown_text
+from rulstream.messages.options import Options
+from rulstream.messages.reader import Reader
 from rulstream.model.bundle import Manifest
-from rulstream.readings import Readings, as_readings
+from rulstream.readings import JsonReading, Readings, as_readings
 from rulstream.schemas import BulkReply, Prediction, Rejection
 from rulstream.tables.hints import Hints, Limits
 from rulstream.tables.periods import NOT_FROM_THE_START
@@ -62,7 +65,7 @@ class BulkIntake:
         self._reader = ThreadPoolExecutor(1, "tables")
 
     async def post(self, fleet: Fleet, request: Request, hints: Hints, replace: bool) -> BulkReply:
-        kind, held = Message(), 0
+        kind, held = Headers(), 0
         # The time to parse this header grows with the square of its length.
         kind["content-type"] = request.headers.get("content-type", "")[:200]
 
@@ -81,28 +84,68 @@ class BulkIntake:
                     reading = self._reader.submit(_from_table, body, fleet.model.manifest, hints)
                     parsed = await asyncio.wrap_future(reading)
                 else:
-                    parsed = await self._from_json(body)
+                    parsed = await self._from_json(body, hints)
                 return await _store(fleet, parsed, replace)
         finally:
             self._waiting_bytes -= held
 
-    async def _from_json(self, body: bytes) -> Parsed:
-        rows, parsed = await parse_rows(body, LIMITS.rows), Parsed()
-        index = 0
-        while index < len(rows):
-            good, turn_ends = [], time.perf_counter() + TURN_SECONDS
-            while index < len(rows) and time.perf_counter() < turn_ends:
-                try:
-                    good.append(self._validator.parse_row(rows[index]))
-                    parsed.indices.append(index)
-                except InvalidInput as error:
-                    parsed.reject(index, str(error))
-                rows[index], index = None, index + 1  # freeing them all at once would take long
-            if good:
-                parsed.parts.append(as_readings(good))
-            if index < len(rows):
-                await asyncio.sleep(0)
-        return parsed
+    async def _from_json(self, body: bytes, hints: Hints) -> Parsed:
+        rows = await parse_rows(body, LIMITS.rows)
+        patterns = (hints.tag_pattern,) if hints.tag_pattern else ()
+        options = Options(hints.id, hints.cycle, hints.timezone, patterns, (*hints.good,), True)
+        intake = _JsonRows(self._validator, options, rows)
+        while not intake.done:
+            # One message can't be read in turns, so a large one is read beside the event loop.
+            if len(body) > len(rows) * SMALL_BODY:
+                await asyncio.wrap_future(self._reader.submit(intake.take_turn))
+            else:
+                intake.take_turn()
+                if not intake.done:
+                    await asyncio.sleep(0)
+        if intake.unknown:
+            intake.parsed.notices.append(unknown_text(intake.unknown))
+        return intake.parsed
+
+
+class _JsonRows:
+    """Rulstream's own readings are validated as they are, and others read as a gateway's."""
+
+    def __init__(self, validator: Validator, options: Options, rows: list[object]) -> None:
+        self._validator, self._reader = validator, Reader(validator.names, options)
+        self._rows, self._next = rows, 0
+        self.parsed = Parsed()
+        self.unknown: dict[str, object] = {}
+
+    @property
+    def done(self) -> bool:
+        return self._next == len(self._rows)
+
+    def take_turn(self) -> None:
+        rows, index, indices = self._rows, self._next, self.parsed.indices
+        good: list[JsonReading] = []
+        turn_ends = time.perf_counter() + TURN_SECONDS
+        while index < len(rows) and time.perf_counter() < turn_ends:
+            row, rows[index] = rows[index], None  # freeing them all at once would take long
+            try:
+                good.append(self._validator.parse_row(row))
+                indices.append(index)
+            except InvalidInput:
+                good += self._from_gateway(row, index)
+            index += 1
+        self._next = index
+        if good:
+            self.parsed.parts.append(as_readings(good))
+
+    def _from_gateway(self, sent: object, index: int) -> list[JsonReading]:
+        readings, message = self._validator.parse_message(sent, self._reader)
+        if message.causes:
+            self.parsed.reject(index, message.cause)
+        if readings and len(self.unknown) < MOST_NOTED:
+            self.unknown |= message.unknown
+        self.parsed.indices += [index] * len(readings)
+        if len(self.parsed.indices) > LIMITS.rows:
+            raise TooLarge(f"readings: over the limit of {LIMITS.rows:,} in one request")
+        return readings
 
 
 def bulk_reply(outcome: BulkReply) -> Response:

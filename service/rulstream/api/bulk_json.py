@@ -2,6 +2,7 @@
 in memory, so the body's parts are counted first."""
 
 import asyncio
+import codecs
 import re
 
 from pydantic_core import from_json
@@ -16,22 +17,28 @@ _BLOCK = 128 * 1024
 
 
 async def parse_rows(body: bytes, max_rows: int) -> list[object]:
-    """The rows of `{"readings": [...]}`, not yet validated, so that a bad one costs no other."""
+    """Its readings or messages, not yet validated, so that a bad one costs no other."""
     if len(body) > CONTAINERS_PER_ROW * max_rows:
         _check_values(body, max_rows)
         await _check_names(body)
     try:
-        document = from_json(body, cache_strings="keys")
+        document = from_json(body.removeprefix(codecs.BOM_UTF8), cache_strings="keys")
     except ValueError as error:
         raise InvalidInput(
             f"body: invalid JSON: {error}. A table needs the header Content-Type: text/csv."
         ) from None
     match document:
         case {"readings": list(rows)} if len(document) == 1:
-            if len(rows) > max_rows:
-                raise TooLarge(f"readings: over the limit of {max_rows:,} in one request")
-            return rows
-    raise InvalidInput('body: should be an object with just "readings", a list')
+            pass
+        case [_, *_]:
+            rows = document
+        case dict():
+            rows = [document]
+        case _:
+            raise InvalidInput('body: should be {"readings": [...]}, or what a gateway sends')
+    if len(rows) > max_rows:
+        raise TooLarge(f"readings: over the limit of {max_rows:,} in one request")
+    return rows
 
 
 def _check_values(body: bytes, max_rows: int) -> None:

@@ -51,7 +51,8 @@ def bulk_body(manifest: Manifest, validator: Validator, max_rows: int) -> dict[s
     clock = "time" if manifest.timing else "cycle"
     table.writerow(["engine_id", clock, *manifest.column_names])
     table.writerows([ENGINE_ID, row[clock], *row["settings"], *row["sensors"]] for row in rows)
-    body = json_body(schema, {"readings": rows})
+    gateways = {"type": ["object", "array"], "description": "A gateway's own JSON: see mqtt.md."}
+    body = json_body({"anyOf": [schema, gateways]}, {"readings": rows})
     body["requestBody"]["content"]["text/csv"] = {
         "schema": {"type": "string"},
         "example": text.getvalue(),

@@ -21,10 +21,15 @@ from rulstream.api.times import Time
 from rulstream.api.words import SettingCoder
 from rulstream.errors import InvalidInput
 from rulstream.lives.steps import sample_columns
+from rulstream.messages.fields import Fields
+from rulstream.messages.message import Message, unknown_text
+from rulstream.messages.options import Options
+from rulstream.messages.reader import OWN_FIELDS, Reader
 from rulstream.model.bundle import Column, Manifest
 from rulstream.readings import (
     ENGINE_ID_PATTERN,
     ENGINE_ID_RULE,
+    MAX_CLOSED_LIVES,
     MAX_CYCLE,
     MAX_ID_LENGTH,
     MAX_VALUE,
@@ -51,7 +56,10 @@ EngineId = Annotated[
     WithJsonSchema({"type": ["string", "integer"], "description": ENGINE_ID_RULE}),
 ]
 Word = Annotated[Any, WithJsonSchema({"type": ["number", "string", "boolean", "null"]})]
-FIELDS = ("engine_id", "cycle", "time", "settings", "sensors")
+Life = Annotated[
+    int,
+    Field(ge=1, le=MAX_CLOSED_LIVES + 1, description="Which of the engine's lives it belongs to."),
+]
 ERRORS_SHOWN = 5
 # pydantic makes an error of every wrong part, so a reading with many too many is refused unread.
 SPARE_PARTS = 8
@@ -91,6 +99,7 @@ def _fields(manifest: Manifest) -> dict[str, Any]:
         return {"time": Time, "settings": NotRequired[settings], "sensors": NotRequired[sensors]}
     return {
         "cycle": Cycle,
+        "life": NotRequired[Life | None],
         "time": NotRequired[Time | None],
         "settings": settings if manifest.settings else NotRequired[settings],
         "sensors": sensors,
@@ -101,6 +110,7 @@ class Validator:
     def __init__(self, manifest: Manifest) -> None:
         self._manifest, fields = manifest, _fields(manifest)
         width, settings = len(sample_columns(manifest)), len(manifest.settings)
+        self.names = Fields(manifest)
         self._most_values = width + SPARE_PARTS
         self._blank = {"settings": [None] * settings, "sensors": [None] * (width - settings)}
         strict = with_config(ConfigDict(strict=True, extra="forbid"))
@@ -109,14 +119,42 @@ class Validator:
         row = strict(typed_dict("EngineReading", {"engine_id": EngineId, **fields}))
         self.row: TypeAdapter[JsonReading] = TypeAdapter(row)
 
-    def parse_one(self, body: bytes | bytearray) -> JsonReading:
+    def parse_one(self, body: bytes | bytearray, engine_id: str = "-") -> JsonReading:
+        """If tags were left out of a timed reading, it has a `warning` that names them."""
         try:
             reading: JsonReading = self.one.validator.validate_json(body)
         except ValidationError as error:
+            if self._manifest.timing and (known := self._known_part(body, engine_id)):
+                return known
             if error.error_count() > 2 * SPARE_PARTS:
                 self._check_width(from_json(body))
             raise InvalidInput(self._explain(error)) from None
         return self._completed(reading) if self._manifest.timing else reading
+
+    def _known_part(self, body: bytes | bytearray, engine_id: str) -> JsonReading | None:
+        try:
+            sent = from_json(body)
+        except ValueError:
+            return None
+        if not isinstance(sent, dict) or not sent.keys().isdisjoint(("cycle", "life")):
+            return None
+        message = Reader(self.names, Options(in_query=True)).read(sent, engine_id)
+        if len(message.rows) != 1 or message.causes:
+            return None
+        reading = self.parse_row(message.rows[0])
+        return reading | {"warning": unknown_text(message.unknown)} if message.unknown else reading
+
+    def parse_message(self, sent: object, reader: Reader) -> tuple[list[JsonReading], Message]:
+        """The readings in anything that a gateway may send, and what was left out of them."""
+        message, readings = reader.read(sent), []
+        for row in message.rows:
+            try:
+                readings.append(self.parse_row(row))
+            except InvalidInput as error:
+                message.refuse(str(error))
+        if not readings and not message.causes:
+            message.refuse("it holds no value")
+        return readings, message
 
     def parse_row(self, row: object) -> JsonReading:
         """One reading of a bulk request."""
@@ -135,8 +173,8 @@ class Validator:
     def _check_width(self, row: object) -> None:
         if not isinstance(row, dict):
             return
-        if len(row) > SPARE_PARTS:
-            stray = next(name for name in row if name not in FIELDS)
+        if ("sensors" not in row or len(row) > SPARE_PARTS) and not row.keys() <= OWN_FIELDS:
+            stray = next(name for name in row if name not in OWN_FIELDS)
             raise InvalidInput(
                 f"{stray[:60]}: not a field of a reading; values go under settings and sensors"
             )
@@ -159,6 +197,8 @@ class Validator:
                 one["msg"] = f"{ENGINE_ID_RULE}; or a whole number"
             elif where == "cycle" and one["type"] == "extra_forbidden":
                 one["msg"] = "this model counts its cycles from times, so send only `time`"
+            elif where == "life" and one["type"] == "extra_forbidden":
+                one["msg"] = "this model tells a reading's life by its time, so send only `time`"
             complaints.setdefault(where, one["msg"].removeprefix("Value error, "))
         shown = itertools.islice(complaints.items(), ERRORS_SHOWN)
         return "; ".join(f"{where}: {complaint}" for where, complaint in shown)

@@ -6,9 +6,13 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import unquote, urlsplit
 
+from paho.mqtt import client as mqtt
+from paho.mqtt.enums import CallbackAPIVersion
+
 from rulstream.errors import InvalidInput
 
 PORTS = {"mqtt": 1883, "mqtts": 8883}
+KEEPALIVE_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -18,11 +22,13 @@ class Broker:
     user: str | None
     password: str | None = field(repr=False)
     tls: ssl.SSLContext | None
+    version_5: bool
 
     @classmethod
     def at(
         cls,
         url: str,
+        protocol: str = "5",
         user: str | None = None,
         password: str | None = None,
         ca: Path | None = None,
@@ -49,7 +55,22 @@ class Broker:
         if parts.scheme == "mqtt" and (ca or cert):
             raise InvalidInput("--ca and --cert are for TLS: write the broker as mqtts://HOST:PORT")
         tls = _tls(ca, cert, key) if parts.scheme == "mqtts" else None
-        return cls(parts.hostname, port, user, password, tls)
+        return cls(parts.hostname, port, user, password, tls, protocol == "5")
+
+    def client(self, client_id: str, lasting: bool) -> mqtt.Client:
+        """A `lasting` one keeps its session, and leaves acknowledging and reconnecting to us."""
+        client = mqtt.Client(
+            CallbackAPIVersion.VERSION2,
+            client_id,
+            clean_session=None if self.version_5 else not lasting,
+            protocol=mqtt.MQTTv5 if self.version_5 else mqtt.MQTTv311,
+            reconnect_on_failure=not lasting,
+            manual_ack=lasting,
+        )
+        client.username_pw_set(self.user, self.password)
+        if self.tls:
+            client.tls_set_context(self.tls)
+        return client
 
     def __str__(self) -> str:
         return f"{self.host}:{self.port}"

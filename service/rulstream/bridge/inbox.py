@@ -5,7 +5,7 @@ import itertools
 from collections import deque
 from typing import NamedTuple
 
-MOST_BYTES = 64 * 1024  # in one message, as in one reading posted to the service
+MOST_BYTES = 4 * 2**20  # in one message: a batch of some 20,000 values
 # The broker is asked to send no more than this before they are acknowledged.
 WINDOW = 20_000
 # Beyond these the socket is left unread. QoS 0, and some brokers, pay no heed to the window.
@@ -13,10 +13,9 @@ MOST_HELD, MOST_HELD_BYTES = 2 * WINDOW, 64 * 2**20
 BATCH, BATCH_BYTES = 5_000, 4 * 2**20
 
 
-class Message(NamedTuple):
+class Arrival(NamedTuple):
     topic: str
-    payload: bytes | None
-    """None if it was too large to keep."""
+    payload: bytes
     retained: bool
     arrived_at: float
     connection: int
@@ -26,12 +25,12 @@ class Message(NamedTuple):
 
     @property
     def size(self) -> int:
-        return len(self.topic) + len(self.payload or b"")
+        return len(self.topic) + len(self.payload)
 
 
 class Inbox:
     def __init__(self) -> None:
-        self._messages: deque[Message] = deque()
+        self._messages: deque[Arrival] = deque()
         self._bytes = 0
         self._filled, self._emptied = asyncio.Event(), asyncio.Event()
 
@@ -42,12 +41,12 @@ class Inbox:
     def full(self) -> bool:
         return len(self._messages) >= MOST_HELD or self._bytes >= MOST_HELD_BYTES
 
-    def add(self, message: Message) -> None:
+    def add(self, message: Arrival) -> None:
         self._messages.append(message)
         self._bytes += message.size
         self._filled.set()
 
-    async def oldest(self) -> list[Message]:
+    async def oldest(self) -> list[Arrival]:
         """The next batch, once there is a message. They stay until `remove`."""
         while not self._messages:
             self._filled.clear()
@@ -56,7 +55,7 @@ class Inbox:
         if self._bytes <= BATCH_BYTES:
             return batch
         sizes = itertools.accumulate(message.size for message in batch)
-        return batch[: sum(size <= BATCH_BYTES for size in sizes)]
+        return batch[: max(1, sum(size <= BATCH_BYTES for size in sizes))]
 
     def remove(self, count: int) -> None:
         self._bytes -= sum(self._messages.popleft().size for _ in range(count))

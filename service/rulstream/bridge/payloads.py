@@ -1,104 +1,130 @@
-"""A message as a row of a bulk request. The service checks the values, so this does not."""
+"""A message's topic and payload as rows of a bulk request. The service checks their values."""
 
+import codecs
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from functools import lru_cache
-from typing import Any
+from typing import NamedTuple
 
 import orjson
 
-from rulstream.bridge.inbox import MOST_BYTES, Message
+from rulstream.bridge.inbox import MOST_BYTES, Arrival
 from rulstream.bridge.topics import TopicPattern
-from rulstream.errors import CannotStart, InvalidInput
+from rulstream.errors import CannotStart, InvalidInput, TooLarge
+from rulstream.messages import sparkplug
+from rulstream.messages.fields import Fields
+from rulstream.messages.message import Message, Metric
+from rulstream.messages.options import Options
+from rulstream.messages.reader import Reader
 from rulstream.model.bundle import Manifest
-from rulstream.names import key
+from rulstream.readings import timestamp
 
-TIME_NAMES = ("time", "timestamp", "ts")
-# As seconds since 1970 this is the year 5138, and as milliseconds 1973.
-MILLISECONDS_FROM = 1e11
 TOPICS_REMEMBERED = 2**15
 
-Row = dict[str, Any]
+
+class Source(NamedTuple):
+    """What a topic says."""
+
+    engine: str | None
+    tag: str | None
+    node: sparkplug.Address | None
 
 
-class PayloadReader:
-    def __init__(self, patterns: Sequence[TopicPattern], manifest: Manifest) -> None:
-        self._patterns, self._timed = patterns, manifest.timing is not None
-        if not self._timed and any(pattern.single_values for pattern in patterns):
-            raise CannotStart(
-                f"a topic with {{sensor}} needs a timed model, and {manifest.id} counts cycles: "
-                "publish whole readings, or train with --step"
-            )
-        self._sensors = {column.name for column in manifest.sensors}
-        self._settings = {
-            key(name) for column in manifest.settings for name in (column.name, *column.aliases)
-        }
-        self._address = lru_cache(TOPICS_REMEMBERED)(self._find_address)
+Content = object
+"""JSON, a bare word, Sparkplug's metrics, or the `InvalidInput` that says why it is none."""
 
-    def row(self, message: Message) -> Row | None:
+
+class Decoder:
+    """The half of the work that needs no model. Give it each message once, in their order."""
+
+    def __init__(self, patterns: Sequence[TopicPattern]) -> None:
+        self._patterns, self._births, self._connection = patterns, sparkplug.Births(), 0
+        self._source = lru_cache(TOPICS_REMEMBERED)(self._find_source)
+
+    def decode(self, arrival: Arrival) -> tuple[Source, Content] | None:
         """None for a message that is not meant as a reading."""
-        address = self._address(message.topic)
-        if message.payload is None and address:
-            raise InvalidInput(f"it is over the limit of {MOST_BYTES:,} bytes")
+        source = self._source(arrival.topic)
         # An empty message only clears a retained one.
-        if not address or not message.payload:
+        if not source or not arrival.payload:
             return None
-        engine, group, tag = address
-        row = _single_value(message.payload, group, tag) if tag else _object(message.payload)
-        if engine is not None:
-            if str(row.get("engine_id", engine)) != engine:
-                raise InvalidInput("engine_id: not the engine that the topic names")
-            row["engine_id"] = engine
-        if "time" in row:
-            row["time"] = _as_text(row["time"])
-        elif self._timed and "cycle" not in row:
-            if message.retained:
-                return None  # nothing tells how old it is
-            row["time"] = _as_text(message.arrived_at)
-        return row
+        try:
+            if len(arrival.payload) > MOST_BYTES:
+                raise InvalidInput(f"it is over the limit of {MOST_BYTES:,} bytes")
+            if not source.node:
+                return source, _json(arrival.payload, bool(source.tag))
+            if arrival.connection != self._connection:
+                self._connection = arrival.connection
+                self._births.forget()
+            metrics = self._births.metrics(source.node, arrival.payload)
+            return (source, metrics) if metrics else None
+        except InvalidInput as error:
+            return source, error
 
-    def _find_address(self, topic: str) -> tuple[str | None, str, str] | None:
-        """The engine, and for a single value its group and its tag."""
+    def _find_source(self, topic: str) -> Source | None:
         for pattern in self._patterns:
             if (names := pattern.names(topic)) is not None:
-                tag = names.get("sensor", "")
-                is_setting = tag not in self._sensors and key(tag) in self._settings
-                return names.get("engine"), "settings" if is_setting else "sensors", tag
+                return Source(names.get("engine"), names.get("sensor"), sparkplug.address_of(topic))
         return None
 
 
-def _object(payload: bytes) -> Row:
-    try:
-        row = orjson.loads(payload)
-    except orjson.JSONDecodeError as error:
-        raise InvalidInput(f"it is not JSON: {error}") from None
-    if not isinstance(row, dict):
-        raise InvalidInput("it is no JSON object; for single values, put {sensor} in --topic")
-    return row
+class PayloadReader:
+    def __init__(
+        self, patterns: Sequence[TopicPattern], manifest: Manifest, options: Options
+    ) -> None:
+        self.manifest, self._timed = manifest, manifest.timing is not None
+        if not self._timed and any(pattern.single_values for pattern in patterns):
+            raise CannotStart(
+                f"Sparkplug, or a topic with {{sensor}}, needs a timed model, and {manifest.id} "
+                "counts cycles: publish whole readings, or train with --step"
+            )
+        self._reader = Reader(Fields(manifest), options)
+        self._senders_of_readings: set[tuple[str, ...]] = set()
+
+    def read(self, arrival: Arrival, source: Source, content: Content) -> Message:
+        """With neither rows nor causes, the message is to be ignored."""
+        try:
+            if isinstance(content, InvalidInput):
+                raise content
+            if source.node and isinstance(content, list):
+                message = self._from_sparkplug(source.node, source.engine, content)
+            else:
+                now = arrival.arrived_at if self._timed else 0
+                message = self._reader.read(content, source.engine, source.tag, now)
+                if not (message.rows or message.causes):
+                    message.refuse("it holds no value")
+        except (InvalidInput, TooLarge) as error:
+            message = Message()
+            message.refuse(str(error))
+        if self._timed and arrival.retained:  # nothing tells how old an undated value is
+            message.rows = [row for row in message.rows if "time" in row]
+        elif self._timed:
+            for row in message.rows:
+                if "time" not in row:
+                    row["time"] = timestamp(arrival.arrived_at)
+        return message
+
+    def _from_sparkplug(
+        self, address: sparkplug.Address, engine: str | None, metrics: list[Metric]
+    ) -> Message:
+        message = self._reader.read_metrics(metrics, engine, address.device or address.node)
+        sender = address.group, address.node, address.device
+        if message.rows and len(self._senders_of_readings) < sparkplug.MOST_BIRTHS:
+            self._senders_of_readings.add(sender)
+        # Only what has changed is sent, and a node's birth may only tell of the node itself.
+        if message.all_unknown and (
+            address.kind == "NBIRTH" or sender in self._senders_of_readings
+        ):
+            message.causes.clear()
+        return message
 
 
-def _single_value(payload: bytes, group: str, tag: str) -> Row:
+def _json(payload: bytes, is_one_value: bool) -> object:
+    payload = payload.removeprefix(codecs.BOM_UTF8)
     try:
         sent = orjson.loads(payload)
-    except orjson.JSONDecodeError:
-        if group == "sensors" or payload.lstrip().startswith(b"{"):
-            raise InvalidInput('it is neither a number nor {"value": ..., "time": ...}') from None
-        sent = payload.decode(errors="replace")  # a text setting's word, without quotes
-    if not isinstance(sent, dict):
-        return {group: {tag: sent}}
-    times = [sent[name] for name in TIME_NAMES if name in sent]
-    # Another field may be a time under a name that is not known here.
-    if "value" not in sent or (len(sent) > 1 and not times):
-        raise InvalidInput(f"an object needs a value, and one of {', '.join(TIME_NAMES)}")
-    return {group: {tag: sent["value"]}} | ({"time": times[0]} if times else {})
-
-
-def _as_text(time: object) -> object:
-    """RFC 3339 for seconds or milliseconds since 1970. Anything else is the service's to judge."""
-    if not isinstance(time, int | float) or isinstance(time, bool):
-        return time
-    try:
-        seconds = time / 1000 if time >= MILLISECONDS_FROM else time
-        return datetime.fromtimestamp(seconds, UTC).isoformat()
-    except (OverflowError, OSError, ValueError):
-        raise InvalidInput("time: use RFC 3339, or seconds or milliseconds since 1970") from None
+    except orjson.JSONDecodeError as error:
+        if is_one_value and not payload.lstrip().startswith((b"{", b"[")):
+            return payload.decode(errors="replace")  # a word without quotes
+        raise InvalidInput(f"it is not JSON: {error}") from None
+    if not (is_one_value or isinstance(sent, dict | list)):
+        raise InvalidInput("it is no JSON object; for single values, put {sensor} in --topic")
+    return sent

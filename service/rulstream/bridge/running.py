@@ -1,7 +1,6 @@
 """The bridge's parts, wired together, and their start and stop."""
 
 import asyncio
-import hashlib
 import signal
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,28 +10,26 @@ from prometheus_client import start_http_server
 from rulstream.bridge.broker import Broker
 from rulstream.bridge.forwarding import Forwarder
 from rulstream.bridge.inbox import Inbox
+from rulstream.bridge.publishing import Publisher
+from rulstream.bridge.session import Session
 from rulstream.bridge.subscription import Subscription
 from rulstream.bridge.tally import Tally
 from rulstream.bridge.topics import TopicPattern
 from rulstream.client import AsyncClient
+from rulstream.messages.options import Options
 
 REPORT_SECONDS = 60
 # On the way out, messages get this long to be stored. Only those at QoS 0 depend on it.
 DRAIN_SECONDS = 3
 
 
-def usual_client_id(patterns: Sequence[TopicPattern], url: str) -> str:
-    """The same at every start, and within the 23 letters and digits that any broker takes."""
-    job = "\n".join([url, *sorted(pattern.text for pattern in patterns)])
-    return "rulstream" + hashlib.sha256(job.encode()).hexdigest()[:14]
-
-
 async def run_bridge(
     broker: Broker,
+    session: Session,
     patterns: Sequence[TopicPattern],
+    options: Options,
     client: AsyncClient,
-    client_id: str,
-    version_5: bool,
+    dead_letters: str,
     metrics_at: tuple[str, int] | None,
 ) -> None:
     """Until SIGINT or SIGTERM."""
@@ -42,8 +39,8 @@ async def run_bridge(
         start_http_server(metrics_at[1], metrics_at[0], tally.registry)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(stopping.set))
-    filters = list(dict.fromkeys(pattern.filter for pattern in patterns))
-    subscription = Subscription(broker, filters, client_id, version_5, inbox, tally)
+    subscription = Subscription(broker, patterns, session, inbox, tally)
+    publisher = Publisher(broker, session.publisher_id, dead_letters, tally)
 
     async def report_until_stopped() -> None:
         while not stopping.is_set():
@@ -55,7 +52,8 @@ async def run_bridge(
                     await asyncio.wait_for(inbox.drained(), DRAIN_SECONDS)
             tally.report()
 
-    forwarding = Forwarder(client, patterns, inbox, tally).run(subscription.acknowledge)
+    forwarder = Forwarder(client, patterns, options, publisher, tally)
+    forwarding = forwarder.run(inbox, subscription.acknowledge)
     jobs = (subscription.keep(), forwarding, report_until_stopped())
     tasks = [asyncio.create_task(job) for job in jobs]
     async with client:
@@ -64,5 +62,6 @@ async def run_bridge(
             task.cancel()
         await asyncio.wait(tasks)
     subscription.close()
+    await publisher.close()
     for task in ended:
         task.result()

@@ -13,23 +13,22 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from paho.mqtt import client as mqtt
-from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
-from rulstream.bridge.broker import Broker
-from rulstream.bridge.inbox import MOST_BYTES, MOST_HELD, WINDOW, Inbox, Message
+from rulstream.bridge.broker import KEEPALIVE_SECONDS, Broker
+from rulstream.bridge.inbox import MOST_HELD, WINDOW, Arrival, Inbox
+from rulstream.bridge.session import Session
 from rulstream.bridge.tally import Tally
+from rulstream.bridge.topics import TopicPattern
 from rulstream.errors import CannotStart
 
 logger = logging.getLogger(__name__)
 
-KEEPALIVE_SECONDS = 30
 RECONNECT_SECONDS = 1
 TICK_SECONDS = 0.1
-SESSION_NEVER_EXPIRES = 2**32 - 1
 READS_IN_A_TURN, ACKNOWLEDGEMENTS_IN_A_TURN = 200, 100
 PASSING_REFUSALS = ("Server unavailable", "Server busy", "Connection rate exceeded")
 _ADVICE = {
@@ -40,10 +39,10 @@ _ADVICE = {
 }
 
 
-def session_wishes() -> Properties:
+def session_wishes(seconds: int) -> Properties:
     """MQTT 3.1.1 has no such wishes: there the broker's own settings decide."""
     wishes = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
-    wishes.SessionExpiryInterval, wishes.ReceiveMaximum = SESSION_NEVER_EXPIRES, WINDOW
+    wishes.SessionExpiryInterval, wishes.ReceiveMaximum = seconds, WINDOW
     return wishes
 
 
@@ -51,26 +50,17 @@ class Subscription:
     def __init__(
         self,
         broker: Broker,
-        filters: Sequence[str],
-        client_id: str,
-        version_5: bool,
+        patterns: Sequence[TopicPattern],
+        session: Session,
         inbox: Inbox,
         tally: Tally,
     ) -> None:
-        self._broker, self._filters, self._version_5 = broker, filters, version_5
+        self._broker, self._session, self._version_5 = broker, session, broker.version_5
+        self._filters = list(dict.fromkeys(pattern.filter for pattern in patterns))
+        self._shared = [pattern.shared_filter for pattern in patterns if pattern.shared_filter]
         self._inbox, self._tally = inbox, tally
-        self._client = client = mqtt.Client(
-            CallbackAPIVersion.VERSION2,
-            client_id,
-            clean_session=None if version_5 else False,
-            protocol=mqtt.MQTTv5 if version_5 else mqtt.MQTTv311,
-            reconnect_on_failure=False,
-            manual_ack=True,
-        )
-        client.username_pw_set(broker.user, broker.password)
-        if broker.tls:
-            client.tls_set_context(broker.tls)
-        client.on_connect = lambda _, __, flags, reason, ___: self._connected(flags, reason)
+        self._client = client = broker.client(session.client_id, lasting=True)
+        client.on_connect = lambda _, __, *connack: self._connected(*connack)
         client.on_subscribe = lambda _, __, ___, reasons, ____: self._subscribed(reasons)
         client.on_message = lambda _, __, message: self._received(message)
         client.on_disconnect = lambda _, __, ___, reason, ____: self._disconnected(reason)
@@ -96,6 +86,10 @@ class Subscription:
                 self._read_on()
                 if self._client.want_write():
                     self._client.loop_write()
+                if self._reading is None:
+                    # The answer to a ping waits behind the unread messages. paho must go on
+                    # pinging, and has no public way to be told not to miss the answer.
+                    self._client._ping_t = 0
                 self._client.loop_misc()
                 await asyncio.sleep(TICK_SECONDS)
             self.close()
@@ -107,7 +101,7 @@ class Subscription:
             while self._inbox.full:
                 await asyncio.sleep(TICK_SECONDS)
 
-    def acknowledge(self, messages: Iterable[Message]) -> None:
+    def acknowledge(self, messages: Iterable[Arrival]) -> None:
         """In the order of their arrival, as MQTT asks. An earlier connection's will come again."""
         own = (one.packet_id for one in messages if one.connection == self._connection)
         self._to_acknowledge.extend(filter(None, own))
@@ -127,7 +121,8 @@ class Subscription:
             self._client.disconnect()
 
     async def _connect(self) -> None:
-        lasting: dict[str, Any] = {"clean_start": False, "properties": session_wishes()}
+        wishes = session_wishes(self._session.seconds)
+        lasting: dict[str, Any] = {"clean_start": False, "properties": wishes}
         options = lasting if self._version_5 else {}
         address = self._broker.host, self._broker.port
         try:
@@ -187,19 +182,23 @@ class Subscription:
         if not self._to_acknowledge:
             self._read_since_acknowledging = 0
 
-    def _connected(self, flags: mqtt.ConnectFlags, reason: ReasonCode) -> None:
+    def _connected(
+        self, flags: mqtt.ConnectFlags, reason: ReasonCode, granted: Properties | None
+    ) -> None:
         if reason.is_failure:
             if str(reason) not in PASSING_REFUSALS:
                 self._refusal = f"refused the connection: {_explained(reason)}"
             return
-        if self._has_subscribed and not flags.session_present:
-            logger.error(
-                "The broker has forgotten the subscription, so it kept no messages for the bridge "
-                "meanwhile. Turn on its persistence."
-            )
+        if not flags.session_present:
+            self._tally.new_session(self._session.client_id, was_lost=self._has_subscribed)
+        if self._version_5:
+            asked = self._session.seconds
+            self._tally.session_lasts(getattr(granted, "SessionExpiryInterval", asked), asked)
         once = SubscribeOptions(1, retainHandling=SubscribeOptions.RETAIN_SEND_IF_NEW_SUB)
         wanted: Any = [(one, once if self._version_5 else 1) for one in self._filters]
         self._client.subscribe(wanted)
+        if self._shared and flags.session_present:  # it may date from a release that shared
+            self._client.unsubscribe(self._shared)
 
     def _subscribed(self, reasons: list[ReasonCode]) -> None:
         for topic, reason in zip(self._filters, reasons, strict=True):
@@ -216,14 +215,14 @@ class Subscription:
             topic = message.topic
         except UnicodeDecodeError:
             topic = ""
-        payload = bytes(message.payload) if len(message.payload) <= MOST_BYTES else None
+        payload = bytes(message.payload)
         packet_id, identity = message.mid if message.qos else 0, hash((topic, payload))
         # A value with no time of its own is dated by its arrival, so a repeat must keep the first.
         if not (message.dup and self._arrivals.get(packet_id, (None,))[0] == identity):
             self._arrivals[packet_id] = identity, time.time()
         _, arrived_at = self._arrivals[packet_id]
         self._inbox.add(
-            Message(topic, payload, message.retain, arrived_at, self._connection, packet_id)
+            Arrival(topic, payload, message.retain, arrived_at, self._connection, packet_id)
         )
 
     def _disconnected(self, reason: ReasonCode) -> None:

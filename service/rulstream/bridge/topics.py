@@ -6,17 +6,22 @@ from rulstream.errors import InvalidInput
 
 PLACEHOLDERS = ("{engine}", "{sensor}")
 _BRACED = re.compile(r"(\{[^{}]*\})")
-# A shared subscription's messages arrive without this prefix.
-_SHARE = re.compile(r"\$share/[^/]+/")
+_SHARE = re.compile(r"^\$share/[^/]+/")
+# Sparkplug's data can't be read without its births, whichever kind of message a topic names.
+_SPARKPLUG_KIND = re.compile(r"^(spBv1\.0/[^/]+/)[ND](?:DATA|BIRTH)(?=/)")
+DEAD_LETTERS = "rulstream/dead-letters"
 
 
 class TopicPattern:
     def __init__(self, text: str) -> None:
         _check(text)
         self.text = text
-        self.single_values = "{sensor}" in text
-        self.filter = "/".join("+" if "{" in level else level for level in text.split("/"))
-        own = text[share.end() :] if (share := _SHARE.match(text)) else text
+        self.shared_filter = _filter(text) if _SHARE.match(text) else None
+        # A broker holds a stopped member's share of the messages back from the others, and drops
+        # it with the session. So each bridge takes them all, and the service stores each once.
+        own = _SPARKPLUG_KIND.sub(r"\1+", _SHARE.sub("", text))
+        self.single_values = "{sensor}" in own or own.startswith("spBv1.0/")
+        self.filter = _filter(own)
         pattern = "/".join(map(_level_pattern, own.split("/")))
         # `plant/#` also matches `plant` itself.
         self._pattern = re.compile(pattern.replace("/.*", "(?:/.*)?"), re.DOTALL)
@@ -25,6 +30,10 @@ class TopicPattern:
         """The `engine` and the `sensor`, as far as this has them; None for another topic."""
         found = self._pattern.fullmatch(topic)
         return found.groupdict() if found else None
+
+
+def _filter(text: str) -> str:
+    return "/".join("+" if "{" in level else level for level in text.split("/"))
 
 
 def _level_pattern(level: str) -> str:
