@@ -25,13 +25,24 @@ class HotRoutes:
         self.received += 1
         try:
             check_engine_id(engine_id)
-            reading = self.validator.parse_one(body)
+            reading = self.validator.parse_one(body, engine_id)
         except InvalidInput:
             self.service.fleet.counts.invalid.inc()
             raise
         reading["engine_id"] = engine_id
+        if "warning" in reading:
+            deliver = _with_warning(deliver, reading["warning"])
         batcher = self.service.corrections if replace else self.service.posts
         batcher.submit(engine_id, reading, deliver)
 
     def get_rul(self, engine_id: str, deliver: Deliver[Prediction]) -> None:
         self.service.gets.submit(check_engine_id(engine_id), engine_id, deliver)
+
+
+def _with_warning(deliver: Deliver[Prediction], warning: str) -> Deliver[Prediction]:
+    def warned(result: Prediction | Exception) -> None:
+        if not isinstance(result, Exception):  # a copy, as a batch's requests share a prediction
+            result = result | {"warnings": [*result["warnings"], warning]}
+        deliver(result)
+
+    return warned

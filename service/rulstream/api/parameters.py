@@ -54,7 +54,7 @@ Cursor = Annotated[
 
 
 def _table_option(meaning: str) -> Any:
-    return Query(max_length=100, description=f"For a table: {meaning}")
+    return Query(max_length=100, description=f"For a table or a gateway's JSON: {meaning}")
 
 
 async def _hints(
@@ -65,8 +65,18 @@ async def _hints(
     ] = None,
     date_format: Annotated[str | None, _table_option("as in %d/%m/%Y.")] = None,
     timezone: Annotated[str | None, _table_option("as in Europe/Berlin.")] = None,
+    tag_pattern: Annotated[str | None, _table_option("as in {engine}.{sensor}.")] = None,
+    good: Annotated[str | None, _table_option("the quality codes that are good.")] = None,
 ) -> Hints:
-    return Hints(id=id, cycle=cycle, decimal=decimal, date_format=date_format, timezone=timezone)
+    return Hints.of(
+        id=id,
+        cycle=cycle,
+        decimal=decimal,
+        date_format=date_format,
+        timezone=timezone,
+        tag_pattern=tag_pattern,
+        good=good,
+    )
 
 
 TableHints = Annotated[Hints, Depends(_hints)]
