@@ -15,10 +15,11 @@ from rulstream.model.bundle import FORMAT, Bundle, load_bundle
 from rulstream.model.estimate import Estimator
 from rulstream.model.limit_forecast import Forecaster
 from rulstream.model.network import Network
+from rulstream.model.older_watch import older_watch
 from rulstream.model.outputs import DEPARTED, FROZEN, IGNORED, STANDING
 from rulstream.model.screening import Conditions
 from rulstream.model.watch import Answers, Watcher
-from rulstream.model.watch_fitting import watch_of
+from rulstream.model.watch_fitting import blind_watch
 from rulstream.readings import cuts_between
 
 # A file's lives are shared among the cores in parts of this size, whatever their number.
@@ -29,7 +30,8 @@ class Model:
     def __init__(self, bundle: Bundle, device: str = "cpu") -> None:
         self.manifest = manifest = bundle.manifest
         self.conditions = Conditions(manifest.conditions, manifest.setting_scales)
-        self.watch = watch_of(manifest)
+        is_older = manifest.format < FORMAT and manifest.wear and manifest.wear.modes
+        self.watch = manifest.watch or (older_watch if is_older else blind_watch)(manifest)
         self.network = Network(bundle, device) if manifest.has_wear_model else None
         self.device = self.network.device if self.network else "cpu"
         self._watcher = Watcher(manifest, self.watch)
@@ -40,8 +42,10 @@ class Model:
         self.state_size = self._network_at + manifest.state_size
         self.output_size = manifest.output_size
 
-        parts = manifest.model_dump_json(include={"id", "checksums", "conditions", "limits"})
-        identity = hashlib.sha256(f"{FORMAT}{parts}{self.watch.model_dump_json()}".encode())
+        parts = manifest.model_dump_json(
+            include={"id", "checksums", "conditions", "watch", "limits"}
+        )
+        identity = hashlib.sha256(f"{FORMAT}{parts}".encode())
         if self._forecaster:
             identity.update(self._forecaster.network.graph)
         self.key = int.from_bytes(identity.digest()[:8], "little")

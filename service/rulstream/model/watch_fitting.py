@@ -1,27 +1,30 @@
 """Fits a bundle's watch: how the sensors move together, and how far each residual may go."""
 
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from rulstream.arrays import Doubles, Flags, Floats, Ints
-from rulstream.model.bundle import FORMAT, Manifest
+from rulstream.model.bundle import Manifest
 from rulstream.model.normal import VIEWS, Pattern, Watch
 from rulstream.model.resolution import resolutions
 from rulstream.model.screening import Conditions
-from rulstream.model.simulator import simulate_life
-from rulstream.model.watch import READINGS_REMEMBERED, Watcher
+from rulstream.model.watch import Watcher
+from rulstream.model.watch_rule import READINGS_REMEMBERED
 
 PARTS = 8
-RARE = 0.001
-MARGIN, DEVIATIONS = 1.2, 2.0
-CONSTANT = 0.001
+RARE = 0.001  # so many of the readings may be glitches
+# A limit is `MARGIN` times the most that training showed, and so many standard deviations more of
+# the parts' means and of their extremes. So it is wide where a few parts leave open what is usual.
+MARGIN, MEANS_APART, EXTREMES_APART = 1.4, 8.0, 2.0
+MOST_ADDED = 6.0  # spreads
+CONSTANT = 0.001  # of its value: how far a sensor that never moved may move
 RIDGE = 0.001
 MOST_VALUES, STRETCH = 3_000_000, 200
 UNLIMITED = 1e12
-MEMORY_SHARE, LONG_MEMORY = 0.25, 200
-LONGEST_STILL = 50
-SIMULATED_LIVES, SIMULATED_MARGIN = 64, 1.3
+MEMORY_SHARE = 0.08  # of the cap
+LONG_MEMORY = 200  # readings, where nothing wears
+LONGEST_STILL = 50  # a sensor that stood still for more readings in training never counts as frozen
 
 
 class Lives(Protocol):
@@ -33,40 +36,24 @@ class Lives(Protocol):
     def lengths(self) -> Ints: ...
 
 
-class Simulated(NamedTuple):
-    cycles: Ints
-    values: Floats
-    lengths: Ints
+def fit_watch(manifest: Manifest, lives: Lives, steps: Doubles | None = None) -> Watch:
+    """`lives` lie end to end, and are all normal: sound, or wearing in the usual ways.
 
-
-def watch_of(manifest: Manifest) -> Watch:
-    """Formats 1 and 2 have no watch, but they keep enough of their lives to simulate more."""
-    if manifest.watch:
-        return manifest.watch
-    if manifest.format == FORMAT or not (manifest.wear and manifest.wear.modes):
-        return blind_watch(manifest)
-    rng = np.random.default_rng(0)
-    lives = [simulate_life(manifest, rng) for _ in range(SIMULATED_LIVES)]
-    cycles = np.concatenate([np.arange(1, len(life) + 1) for life in lives])
-    simulated = Simulated(cycles, np.vstack(lives), np.array([len(life) for life in lives]))
-    return fit_watch(manifest, simulated, SIMULATED_MARGIN)
-
-
-def fit_watch(manifest: Manifest, lives: Lives, margin: float = 1.0) -> Watch:
-    """`lives` lie end to end, and are all normal: sound, or wearing in the usual ways."""
+    `steps` are the least changes that mean anything, if they are not those that the values show.
+    """
     cycles, values, owners = _sample(lives)
     conditions = Conditions(manifest.conditions, manifest.setting_scales)
     count = conditions.setting_count
     values = np.where(conditions.usable(values), values, np.float32(np.nan))
     nearest, sensors = conditions.nearest(values), values[:, count:]
     drift = (sensors - conditions.healthy_at(values)[0]).astype(np.float64)
-    steps = resolutions(sensors)
-    spreads, least = _spreads(conditions, drift, nearest, steps)
+    recorded = resolutions(sensors)
+    spreads, least = _spreads(conditions, drift, nearest, recorded if steps is None else steps)
     drift /= spreads[nearest]
 
     follows = np.diff(owners) == 0
     usual_gap = float(np.quantile(np.diff(cycles)[follows], 0.9)) if follows.any() else 1.0
-    flicker = 2.5 * steps
+    flicker = 2.5 * recorded
     watch = blind_watch(manifest).model_copy(
         update={
             "memory": max(2 * usual_gap, MEMORY_SHARE * manifest.cap)
@@ -82,15 +69,18 @@ def fit_watch(manifest: Manifest, lives: Lives, margin: float = 1.0) -> Watch:
         for part in range(parts.max() + 1)
     ]
     whole = np.sum(moments, axis=0)
-    extremes = []
+    extremes, means = [], []
     for part, own in enumerate(moments):
         watch.patterns = _patterns(whole - own if len(moments) > 1 else whole, spreads, least)
         rows = np.isin(owners, owners[parts == part])
         views = _views(manifest, watch, cycles[rows], values[rows], owners[rows])
-        extremes.append(_extremes(views[parts[rows] == part]))
-    reach = np.max(extremes, axis=0) + DEVIATIONS * np.std(extremes, axis=0)
+        views = views[parts[rows] == part]
+        means.append(views.mean(axis=0, dtype=np.float64))
+        extremes.append(_extremes(views))
+    unsettled = MEANS_APART * np.std(means, axis=0) + EXTREMES_APART * np.std(extremes, axis=0)
+    reach = MARGIN * np.max(extremes, axis=0) + np.minimum(unsettled, MOST_ADDED)
     floors = 1.5 * least.max(axis=0)
-    watch.below, watch.above = _tidy(np.maximum(margin * MARGIN * reach, floors))
+    watch.below, watch.above = _tidy(np.maximum(reach, floors))
     watch.patterns = _patterns(whole, spreads, least)
     longest = _longest_still(sensors, follows, flicker)
     frozen_after = np.where(longest > LONGEST_STILL, UNLIMITED, (1.5 * longest + 2) * usual_gap)
@@ -131,7 +121,9 @@ def _spreads(
     known = np.ma.masked_invalid(drift)
     deviations = np.array(
         [
-            known[nearest == n].std(axis=0).filled(0) if (nearest == n).any() else 0 * steps
+            known[nearest == n].std(axis=0).filled(0)
+            if (nearest == n).any()
+            else np.zeros(drift.shape[1])
             for n in range(len(conditions.centres))
         ]
     )
@@ -179,15 +171,15 @@ def _patterns(moments: Doubles, spreads: Doubles, least: Doubles) -> list[Patter
 
 def _views(manifest: Manifest, watch: Watch, cycles: Ints, values: Floats, owners: Ints) -> Floats:
     watcher, lengths = Watcher(manifest, watch), np.unique(owners, return_counts=True)[1]
-    views = np.empty((len(cycles), VIEWS, len(manifest.sensors)), np.float32)
+    views = np.empty((len(cycles), VIEWS * len(manifest.sensors)), np.float32)
     states = np.zeros((len(lengths), watcher.state_size), np.float32)
     watcher.advance(cycles, values, lengths, 0 * lengths, states, views=views)
-    return views
+    return views.reshape(len(cycles), VIEWS, -1)
 
 
 def _extremes(views: Floats) -> Doubles:
     """[2, view, sensor]: how far each view goes below and above 0, but for its rarest values."""
-    seen = np.nan_to_num(views.reshape(len(views), -1).T)
+    seen = views.reshape(len(views), -1).T.copy()
     rare = int(RARE * len(views))
     seen.partition([rare, len(views) - 1 - rare], axis=1)
     extremes = np.array([-seen[:, rare], seen[:, -1 - rare]], np.float64).clip(min=0)

@@ -1,0 +1,413 @@
+"""The watch's rule: which sensors differ from what is expected of them.
+
+A sensor has three residuals, in spreads: from the healthy level at its settings, from what the
+other sensors tell of it, and from the engine's own past. Each is seen as it is now and averaged at
+two speeds, and one more average tells how rough the sensor is. A sensor is abnormal while any of
+these views goes further than training allows. The anomaly score is how far, with 1 at that limit.
+"""
+
+import math
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulstream.arrays import Doubles, Floats, Ints
+from rulstream.kernels import inner_kernel, kernel
+from rulstream.model import outputs as out
+from rulstream.model.normal import VIEWS
+
+
+class Answer(IntEnum):
+    """What a person has said of a sensor, at a reading; 0 is nothing."""
+
+    IGNORE = 1
+    """At every reading while it is known to be broken."""
+    RELEARN = 2
+    """At the reading from which its level is the new normal."""
+
+
+# The views: the three residuals now, then fast, then slow, and the roughness.
+LEVEL, OTHERS, PAST = range(3)
+FAST, SLOW, ROUGH = 3, 6, 9
+FAST_WEIGHT, SLOW_WEIGHT = np.float32(1 / 4), np.float32(1 / 16)
+# An average that passes its limit is held this far past it, so it neither flickers nor winds up.
+HELD_AT = 1.3
+# Wear may go further, but an engine is never healthy with a sensor this many spreads from healthy,
+# once or for longer, or this rough.
+FAR_ONCE, FAR_FOR_LONGER, FAR_ROUGH = 8.0, 4.0, 2.0
+FEW_READINGS = 8  # a past of so many counts half
+LEARNING_READINGS = 20
+READINGS_REMEMBERED = 16
+LARGEST = 1e6  # spreads
+
+# An engine's state is a row of sensors for each average and for each of these. After the rows come
+# the cycles since the wear model saw a reading, and the fingerprints of the last readings.
+PAST_LEVEL, PAST_READINGS, SHIFT, TO_LEARN, LAST_VALUE, STILL_FOR, OUT_FOR, ROWS = range(7, 15)
+
+HEALTHY, SPREAD, MEAN = range(3)
+LOW, HIGH, PER_LOW, PER_HIGH = range(4)
+FLICKER, FROZEN_AFTER, LIMITED_SIDES = range(3)
+
+
+class Tables(NamedTuple):
+    closeness: Doubles
+    """[condition, settings + 1]: see `Conditions.nearest`."""
+    plausible: Floats
+    """[condition, LOW or HIGH, column]"""
+    centres: Floats
+    slopes: Floats
+    levels: Doubles
+    """[condition, HEALTHY to MEAN, sensor]"""
+    precision: Doubles
+    limits: Floats
+    """[LOW to PER_HIGH, views * sensors]: each view's limits, and their reciprocals."""
+    habits: Floats
+    """[FLICKER to LIMITED_SIDES + 1, sensor]"""
+    memory: float
+    usual_gap: float
+    repeats: bool
+    findings: int
+    """Their first column in the outputs."""
+
+
+class Work(NamedTuple):
+    """One reading's figures, each with a value for every sensor."""
+
+    standing: Ints
+    drift: Doubles
+    pull: Doubles
+    precision: Doubles
+    """Negative for a sensor that is put aside."""
+    sweeps: Doubles
+    views: Floats
+    ratios: Floats
+    score: Floats
+
+
+def state_size(sensors: int) -> int:
+    return ROWS * sensors + 1 + READINGS_REMEMBERED
+
+
+@kernel
+def watch_lives(
+    tables: Tables,
+    cycles: Ints,
+    values: Floats,
+    lengths: Ints,
+    previous: Ints,
+    states: Floats,
+    answers: NDArray[np.int8],
+    views: Floats,
+    outputs: Floats,
+    believed: Floats,
+    used: Ints,
+) -> int:
+    """Fills the last four arguments, and returns how many readings the wear model may see."""
+    sensors = tables.habits.shape[1]
+    rows, viewed = np.empty((3 + sensors, sensors)), np.empty((3, VIEWS * sensors), np.float32)
+    standing, unanswered = np.empty(sensors, np.int64), np.zeros(sensors, np.int8)
+    work = Work(standing, rows[0], rows[1], rows[2], rows[3:], viewed[0], viewed[1], viewed[2])
+    row = count = 0
+    for life in range(len(lengths)):
+        state, before = states[life], previous[life]
+        for _ in range(lengths[life]):
+            gap, before = float(cycles[row] - before), cycles[row]
+            said = answers[row] if len(answers) else unanswered
+            believed[count, 0], believed[count, 1] = before, state[ROWS * sensors] + gap
+            if _watch(tables, values[row], said, gap, state, work, outputs[row], believed[count]):
+                used[life], count = used[life] + 1, count + 1
+            if len(views):
+                for n in range(VIEWS * sensors):
+                    views[row, n] = work.views[n] if standing[n % sensors] == out.BELIEVED else 0
+            row += 1
+    return count
+
+
+@inner_kernel
+def _watch(
+    tables: Tables,
+    reading: Floats,
+    said: NDArray[np.int8],
+    gap: float,
+    state: Floats,
+    work: Work,
+    output: Floats,
+    passed: Floats,
+) -> bool:
+    """One reading. Returns whether the wear model may see what is left of it in `passed`."""
+    sensors, findings = len(said), output[tables.findings :]
+    settings, unused_at = len(reading) - sensors, ROWS * sensors
+    memory, values = state[:unused_at].reshape(ROWS, sensors), reading[settings:]
+    found = findings[out.FINDINGS : out.FINDINGS + out.SENSOR_FINDINGS * sensors].reshape(
+        -1, sensors
+    )
+    for n in range(len(reading)):
+        passed[2 + n] = reading[n]
+
+    skip, condition = out.USED, _nearest(tables.closeness, reading)
+    if not tables.repeats and _is_repeat(values, state[unused_at + 1 :]):
+        skip = out.REPEATED
+    levels, plausible = tables.levels[condition], tables.plausible[condition]
+    for n in range(sensors):
+        work.drift[n] = values[n] - levels[HEALTHY, n]
+    for setting in range(settings):
+        if not plausible[LOW, setting] <= reading[setting] <= plausible[HIGH, setting]:
+            skip = out.UNKNOWN_SETTING
+        away = reading[setting] - tables.centres[condition, setting]
+        for n in range(sensors):
+            work.drift[n] -= away * tables.slopes[condition, setting, n]
+    _sort_sensors(tables, values, said, gap, skip != out.USED, memory, work)
+    for n in range(sensors):
+        drift = work.drift[n] / levels[SPREAD, n] - memory[SHIFT, n]
+        work.drift[n] = min(max(drift, -LARGEST), LARGEST)
+    _compare(tables, condition, gap, state, work)
+
+    anomaly, trusted, heeded, abnormal, towards = 0.0, 0, 0, 0, False
+    for n in range(sensors):
+        standing, was_out, residual = work.standing[n], memory[OUT_FOR, n] > 0, work.drift[n]
+        if standing == out.BELIEVED:
+            standing, residual = _judge(tables, n, gap, memory, work)
+            if standing != out.TOWARDS_LIMIT:
+                anomaly = max(anomaly, work.score[n])
+            if standing > out.FAR and not was_out:
+                # What upsets one sensor may have touched the others, too little to show.
+                skip = out.UPSET
+        elif was_out:  # and nothing has shown that it is mended
+            memory[OUT_FOR, n] += gap
+            if not _is_towards_limit(tables, n, memory[LEVEL, n]):
+                standing, anomaly = out.DEPARTED, max(anomaly, HELD_AT)
+        found[out.STANDING, n] = standing
+        found[out.EXPECTED, n] = values[n] - residual * levels[SPREAD, n]
+        passed[2 + settings + n] -= memory[SHIFT, n] * levels[SPREAD, n]
+        heeded += standing != out.IGNORED and standing != out.TOWARDS_LIMIT
+        towards |= standing == out.TOWARDS_LIMIT
+        if standing <= out.FAR:
+            trusted += 1
+            findings[out.DOUBT] = max(findings[out.DOUBT], standing == out.FAR)
+        else:
+            since = memory[STILL_FOR, n] if standing == out.FROZEN else memory[OUT_FOR, n] - 1
+            found[out.SINCE, n], passed[2 + settings + n] = max(since, 0), np.nan
+            abnormal += standing == out.DEPARTED
+    output[out.ANOMALY], findings[out.ABNORMAL] = anomaly, abnormal
+    is_thin = trusted <= 2 * abnormal or 3 * trusted < heeded
+    # Sensors on their way to a limit leave nothing to doubt, and the forecast has them.
+    if skip == out.USED and is_thin and (heeded or not towards):
+        skip = out.TOO_FEW_SENSORS
+
+    if skip == out.USED:
+        # A life that is first seen in mid-life has had no outage.
+        findings[out.UNUSED], state[unused_at] = passed[1] - 1 if passed[1] < passed[0] else 0, 0
+        return True
+    # One lost reading is no cause for doubt, but one that can't be judged is.
+    if skip == out.UNKNOWN_SETTING or (skip != out.UPSET and state[unused_at]):
+        findings[out.DOUBT] = 1
+    state[unused_at] += gap
+    findings[out.SKIP], findings[out.UNUSED] = skip, state[unused_at]
+    return False
+
+
+@inner_kernel
+def _nearest(closeness: Doubles, reading: Floats) -> int:
+    nearest, closest = 0, -np.inf
+    for condition in range(len(closeness)):
+        close = -closeness[condition, -1]
+        for n in range(closeness.shape[1] - 1):
+            close += reading[n] * closeness[condition, n]
+        if close > closest:
+            nearest, closest = condition, close
+    return nearest
+
+
+@inner_kernel
+def _is_repeat(values: Floats, recent: Floats) -> bool:
+    """Whether the sensors read exactly as in a recent reading, as from a frozen gateway."""
+    code, present = 0, False
+    for n, bits in enumerate(values.view(np.int32)):
+        if not math.isnan(values[n]):
+            code, present = code * 1_000_003 + bits, True
+    fingerprint = np.float32(1 + ((code * 0x2545F4914F6CDD1D >> 40) & 0x7F_FFFF))
+    repeats = recent[READINGS_REMEMBERED - 1] == fingerprint
+    for n in range(READINGS_REMEMBERED - 1, 0, -1):
+        repeats |= recent[n - 1] == fingerprint
+        recent[n] = recent[n - 1]
+    recent[0] = fingerprint
+    return bool(repeats and present)
+
+
+@inner_kernel
+def _sort_sensors(
+    tables: Tables,
+    values: Floats,
+    said: NDArray[np.int8],
+    gap: float,
+    skipped: bool,
+    memory: Floats,
+    work: Work,
+) -> None:
+    """Tells the sensors that can be judged from those that are ignored, missing or frozen."""
+    for n in range(len(values)):
+        if said[n]:
+            for row in range(ROWS):
+                memory[row, n] = 0
+            memory[TO_LEARN, n] = LEARNING_READINGS if said[n] == Answer.RELEARN else 0
+        if said[n] == Answer.IGNORE:
+            work.standing[n] = out.IGNORED
+        elif skipped or math.isnan(values[n]):
+            work.standing[n] = out.MISSING
+        elif abs(values[n] - memory[LAST_VALUE, n]) > tables.habits[FLICKER, n]:
+            work.standing[n], memory[LAST_VALUE, n], memory[STILL_FOR, n] = (
+                out.BELIEVED,
+                values[n],
+                0,
+            )
+        else:
+            memory[STILL_FOR, n] += min(gap, tables.usual_gap)
+            is_still = memory[STILL_FOR, n] > tables.habits[FROZEN_AFTER, n]
+            # Frozen at an abnormal level, it stays abnormal.
+            work.standing[n] = out.FROZEN if is_still and not memory[OUT_FOR, n] else out.BELIEVED
+
+
+@inner_kernel
+def _compare(tables: Tables, condition: int, gap: float, state: Floats, work: Work) -> None:
+    """Scores each sensor against the sound ones. A departure makes its neighbours look wrong too,
+    so the worst is put aside and the rest are scored again."""
+    sensors, precision, judged = len(work.drift), tables.precision[condition], False
+    for n in range(sensors):
+        work.pull[n], work.precision[n] = 0, precision[n, n]
+    for n in range(sensors):
+        if work.standing[n] == out.BELIEVED:
+            judged, centred = True, work.drift[n] - tables.levels[condition, MEAN, n]
+            for other in range(sensors):
+                work.pull[other] += centred * precision[n, other]
+    if not judged:
+        return
+    aside = 0
+    for n in range(sensors):
+        is_out = state[OUT_FOR * sensors + n] or state[TO_LEARN * sensors + n]
+        if is_out or work.standing[n] != out.BELIEVED:
+            aside = _put_aside(precision, n, aside, work)
+    for _ in range(sensors + 1):
+        _view(tables, precision, gap, state, work)
+        worst, most = -1, 0.0
+        for n in range(sensors):
+            if work.score[n] > 1 and work.precision[n] > 0:
+                blame = 0.0
+                for view in range(VIEWS):
+                    blame += work.ratios[view * sensors + n] ** 2
+                if blame > most:
+                    worst, most = n, blame
+        if worst < 0:
+            break
+        aside = _put_aside(precision, worst, aside, work)
+
+
+@inner_kernel
+def _put_aside(precision: Doubles, sensor: int, aside: int, work: Work) -> int:
+    """Stops a sensor from telling of the others, by the sweep operator on the precision matrix.
+    Only its diagonal is kept up, and each sweep as a row. Returns how many there now are."""
+    sweep, pivot, pull = work.sweeps[aside], work.precision[sensor], work.pull[sensor]
+    for n in range(len(sweep)):
+        sweep[n] = precision[sensor, n]
+    for earlier in work.sweeps[:aside]:
+        share = earlier[sensor]
+        for n in range(len(sweep)):
+            sweep[n] -= share * earlier[n]
+    sweep[sensor] -= 1
+    scale = 1 / math.sqrt(pivot)
+    for n in range(len(sweep)):
+        sweep[n] *= scale
+        work.pull[n] -= sweep[n] * pull * scale
+        work.precision[n] -= sweep[n] ** 2
+    work.precision[sensor] = -1 / pivot
+    return aside + 1
+
+
+@inner_kernel
+def _view(tables: Tables, precision: Doubles, gap: float, state: Floats, work: Work) -> None:
+    """Works out every view, its ratio to its limit, and each sensor's largest ratio."""
+    sensors, views, limits = len(work.drift), work.views, tables.limits
+    past, readings = state[PAST_LEVEL * sensors :], state[PAST_READINGS * sensors :]
+    others, own = views[OTHERS * sensors :], views[PAST * sensors :]
+    # Across a gap the sensors may have gone further from their past.
+    nearness = np.float32(1 / (1 + 2 * max(gap - tables.usual_gap, 0) / tables.memory))
+    for n in range(sensors):
+        views[n] = work.drift[n]
+        # With fewer others to tell of a sensor, its residual is scaled down to the usual size.
+        others[n] = work.pull[n] / math.sqrt(np.float32(abs(work.precision[n]) * precision[n, n]))
+    for n in range(sensors):
+        known = readings[n] / (readings[n] + np.float32(FEW_READINGS))
+        own[n] = (views[n] - past[n]) * known * nearness
+    fast, slow, was_slow = views[FAST * sensors :], views[SLOW * sensors :], state[3 * sensors :]
+    for n in range(3 * sensors):
+        # A stray value counts as one at the limit, so it is soon forgotten.
+        tame = min(max(views[n], limits[LOW, n]), limits[HIGH, n])
+        fast[n] = state[n] + FAST_WEIGHT * (tame - state[n])
+        slow[n] = was_slow[n] + SLOW_WEIGHT * (tame - was_slow[n])
+    rough, was_rough = views[ROUGH * sensors :], state[(ROUGH - FAST) * sensors :]
+    was_others, most = state[OTHERS * sensors :], limits[HIGH, OTHERS * sensors :]
+    for n in range(sensors):
+        change = min(abs(others[n] - was_others[n]), most[n])
+        rough[n] = was_rough[n] + SLOW_WEIGHT * (change - was_rough[n])
+        work.score[n] = 0
+    for n in range(VIEWS * sensors):
+        work.ratios[n] = max(views[n] * limits[PER_LOW, n], views[n] * limits[PER_HIGH, n])
+    for view in range(VIEWS):
+        ratios = work.ratios[view * sensors :]
+        for n in range(sensors):
+            work.score[n] = max(work.score[n], ratios[n])
+
+
+@inner_kernel
+def _judge(tables: Tables, n: int, gap: float, memory: Floats, work: Work) -> tuple[int, float]:
+    """Keeps a sensor's views. Returns its standing, and how far it is from what was expected."""
+    sensors, drift = len(work.drift), work.drift[n]
+    views, ratios = work.views[n::sensors], work.ratios[n::sensors]
+    from_others = work.pull[n] if work.precision[n] < 0 else work.pull[n] / work.precision[n]
+    if memory[TO_LEARN, n]:
+        memory[TO_LEARN, n] -= 1
+        memory[SHIFT, n] += from_others / (LEARNING_READINGS - memory[TO_LEARN, n])
+        work.score[n] = 0
+        return out.BELIEVED, 0.0
+
+    for view in range(FAST, VIEWS):
+        memory[view - FAST, n] = views[view]
+    if work.score[n] <= 1:
+        memory[OUT_FOR, n] = 0
+        memory[PAST_READINGS, n] += 1
+        weight = max(1 / memory[PAST_READINGS, n], min(gap / tables.memory, 1))
+        memory[PAST_LEVEL, n] += weight * (drift - memory[PAST_LEVEL, n])
+        is_far = abs(drift) > FAR_FOR_LONGER and views[FAST + LEVEL] / drift > 1.5 * FAST_WEIGHT
+        if (is_far or abs(drift) > FAR_ONCE) and not _is_towards_limit(tables, n, drift):
+            return out.FAR, drift
+        return out.FAR if views[ROUGH] > FAR_ROUGH else out.BELIEVED, from_others
+
+    for view in range(FAST, VIEWS):
+        if ratios[view] > (HELD_AT if memory[OUT_FOR, n] else 1):
+            memory[view - FAST, n] *= HELD_AT / ratios[view]
+    memory[OUT_FOR, n] += gap if memory[OUT_FOR, n] else 1
+    if ratios[SLOW + OTHERS] > 1:
+        # The others will tell when it is mended. Its own past will be out of date by then.
+        memory[PAST_READINGS, n] = 0
+    worst = ratios.argmax()
+    residuals = drift, from_others, drift - memory[PAST_LEVEL, n]
+    residual = from_others if worst == ROUGH else residuals[worst % 3]
+    moves = memory[STILL_FOR, n] <= tables.habits[FROZEN_AFTER, n]
+    if moves and _is_towards_limit(tables, n, views[FAST + LEVEL if worst == ROUGH else worst]):
+        return out.TOWARDS_LIMIT, residual
+    return out.DEPARTED, residual
+
+
+@inner_kernel
+def _is_towards_limit(tables: Tables, n: int, residual: float) -> bool:
+    return bool(tables.habits[LIMITED_SIDES + (residual > 0), n])
+
+
+@inner_kernel
+def any_outside(values: Floats, low: Floats, high: Floats) -> bool:
+    outside = False
+    for reading in values:
+        for n in range(len(low)):
+            outside |= (reading[n] < low[n]) | (reading[n] > high[n])
+    return outside
