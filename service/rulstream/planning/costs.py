@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from rulstream.arrays import Doubles, Flags, Floats, Ints
 from rulstream.model.bundle import Manifest
+from rulstream.model.outputs import RUL, UPPER
 from rulstream.model.risk import failure_probability
 from rulstream.planning.terms import Terms
 
@@ -49,6 +50,9 @@ def visit_costs(
     # An engine that fails between two visits is taken to run half of the way.
     cycles_run = np.zeros_like(lasting)
     cycles_run[:, 1:] = (np.diff(seen) * (lasting[:, 1:] + lasting[:, :-1]) / 2).cumsum(axis=1)
+    # A later visit can still move as more is learned. One that is ordered now can't, so it gives
+    # up all the life that is left.
+    cycles_run[:, 0] = cycles_run[:, 1] - cycles_run[:, -1]
     costs = (terms.failure_cost - 1) * (1 - lasting) - _cycle_worth(manifest, terms) * cycles_run
     costs += TIE_BREAK * np.arange(visits.shape[1])
     wanted = costs.argmin(axis=1)
@@ -56,7 +60,10 @@ def visit_costs(
     # model can see. The next review decides again.
     outlasts_cap = failure_probability(manifest, outputs, manifest.cap) < 0.5
     out_of_sight = outlasts_cap & (visits[:, 1] >= manifest.cap)
-    wanted[(outlasts_cap & (wanted > 0)) | out_of_sight] = visits.shape[1] - 1
+    # A wide interval alone is no reason for an overhaul: the next life would start with one too.
+    far_off = outputs[:, RUL] > np.maximum(manifest.warning_at, 2 * visits[:, 1])
+    only_vague = far_off & (outputs[:, UPPER] >= manifest.cap)
+    wanted[(outlasts_cap & (wanted > 0)) | out_of_sight | only_vague] = visits.shape[1] - 1
     return VisitCosts(1 - lasting, costs, wanted, out_of_sight)
 
 

@@ -54,4 +54,4 @@ def test_on_an_unseen_fleet_the_plan_is_far_cheaper_than_a_fixed_age(model):
     followed = follow_file(model, public_data("phm08/train.csv.gz"))
     found = compare(followed, Terms.of(model.manifest.cap))
     assert found.above_foresight(found.fixed_age) == pytest.approx(0.642, abs=0.001)
-    assert found.plan.failures == 0 and found.above_foresight(found.plan) < 0.035
+    assert found.plan.failures == 0 and found.above_foresight(found.plan) < 0.03
