@@ -7,8 +7,11 @@ import unicodedata
 LONGEST_NAME = 200
 _SENSOR = re.compile(r"(?:s|sm|sr|sen|sens|sensors?(?:meas(?:ure(?:ment)?)?|value|no)?)(\d+)")
 _SETTING = re.compile(
-    r"(?:os|op|(?:op|oper|operation|operational|operating)?(?:set|settings?|cond|condition))(\d+)"
+    r"(?:os|op|parameter|(?:op|oper|operation|operational|operating)?(?:set|settings?|cond|condition))(\d+)"
 )
+
+# A digit in a unit is a power, as in m3/h, m/s^2 and min-1, or the 1 of 1/min.
+_UNIT = re.compile(r"(?<=\S)\s*[(\[](1/)?([^()\[\]\d]|(?<=[a-z^])[23]|(?<=[a-z^]-)[123])*[)\]]\s*$")
 
 
 def plain(name: str) -> str:
@@ -19,12 +22,16 @@ def plain(name: str) -> str:
 
 def key(name: str) -> str:
     """Also without a unit in brackets, and with one spelling of numbered sensors and settings."""
-    bare = plain(re.sub(r"(?<=\S)\s*(\([^()\d]*\)|\[[^\[\]\d]*\])\s*$", "", name[:LONGEST_NAME]))
+    bare = plain(_UNIT.sub("", name[:LONGEST_NAME]))
     if found := _SENSOR.fullmatch(bare):
         return f"sensor{found[1]}"
     if found := _SETTING.fullmatch(bare):
         return f"setting{found[1]}"
     return bare
+
+
+def has_unit(name: str) -> bool:
+    return bool(_UNIT.search(name[:LONGEST_NAME]))
 
 
 def name_words(name: str) -> list[str]:

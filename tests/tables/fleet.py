@@ -27,9 +27,9 @@ def dated(write=lambda moment: f"{moment:%Y-%m-%d}", name="date", step=timedelta
     return rows
 
 
-def trained_on(tmp_path, *tables, ignore=(), keep=(), failed=None, **hints):
+def trained_on(tmp_path, *tables, **hints):
     files = [save(tmp_path / f"{n}.csv", rows) for n, rows in enumerate(tables)]
-    return read_lives(files, Hints.of(**hints), ignore=ignore, keep=keep, failed=failed)
+    return read_lives(files, Hints.of(**hints))
 
 
 def scored(tmp_path, manifest, *tables, **hints):

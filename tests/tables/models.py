@@ -25,6 +25,7 @@ def manifest_of(lives):
         "time_step": lives.time_step,
         "time_origin": lives.time_origin,
         "timing": lives.timing,
+        "layout": lives.layout,
         "cap": 20,
         "settings": settings,
         "sensors": sensors,

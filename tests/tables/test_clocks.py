@@ -9,6 +9,7 @@ import pytest
 from rulstream.errors import InvalidInput
 from rulstream.tables.hints import Limits
 from rulstream.tables.intake import read_readings
+from rulstream.tables.questions import Question
 from tests.pumps import save
 from tests.tables.fleet import (
     CYCLES,
@@ -69,7 +70,7 @@ def test_each_way_to_write_a_date_gives_the_same_times(tmp_path, counted_daily, 
 def test_day_and_month_that_can_t_be_told_apart_are_asked_about(tmp_path, form):
     start = datetime(2025, 3, 1)
     rows = dated(lambda moment: f"{moment:%d/%m/%Y %H:%M}", step=HOUR, start=start)
-    with pytest.raises(InvalidInput, match="--date-format '%d/%m/%Y' or '%m/%d/%Y'"):
+    with pytest.raises(InvalidInput, match="'%d/%m/%Y', or --date-format '%m/%d/%Y'"):
         trained_on(tmp_path, rows)
     lives = trained_on(tmp_path, rows, date_format=form)
     assert_whole(lives)
@@ -166,22 +167,29 @@ def test_a_request_s_body_may_have_dates(tmp_path, counted_daily):
         ("day", {CYCLES.index(1, 1) - 1: 65535}),
     ],
 )
-def test_a_time_far_from_its_neighbours_costs_its_row(tmp_path, column, wrong):
+def test_a_time_far_from_all_others_is_asked_about(tmp_path, column, wrong):
     clean = dated() if column == "date" else ROWS
     rows = [row | {column: wrong.get(n, row[column])} for n, row in enumerate(clean)]
     rest = [cycle for n, cycle in enumerate(CYCLES) if n not in wrong]
-    lives = trained_on(tmp_path, rows)
+    with pytest.raises(Question, match=f"(?s)row {min(wrong) + 2}: .*--strays 'drop'"):
+        trained_on(tmp_path, rows)
+    lives = trained_on(tmp_path, rows, strays="drop")
     assert lives.cycles.tolist() == rest
     assert all(f"left out row {n + 2}: " in said(lives) for n in wrong)
-    found = scored(tmp_path, manifest_of(lives), rows)
-    assert found.readings.cycles.tolist() == rest
-    assert [bad.row for bad in found.bad] == [n + 2 for n in wrong]
+    model = manifest_of(lives)
+    assert scored(tmp_path, model, rows, strays="drop").readings.cycles.tolist() == rest
+    assert len(scored(tmp_path, model, rows, strays="keep").readings) == len(rows)
+    body = read_readings((tmp_path / "0.csv").read_bytes(), model, limits=Limits())
+    assert [bad.row for bad in body.bad] == [n + 2 for n in wrong]
 
 
 def test_an_outage_a_late_row_and_shuffled_rows_are_no_strays(tmp_path):
     rows = [row | {"day": row["day"] + 500 * (row["day"] > 12)} for row in ROWS]
     late = rows[:3] + rows[4:16] + rows[3:4] + rows[16:]
-    for table in (rows, late, random.Random(0).sample(rows, len(rows))):
+    between = [
+        row | {"day": row["day"] + 30 * (row["day"] > 12) + 30 * (row["day"] > 15)} for row in ROWS
+    ]
+    for table in (rows, late, between, random.Random(0).sample(rows, len(rows))):
         assert len(trained_on(tmp_path, table).cycles) == len(ROWS)
 
 
@@ -189,7 +197,7 @@ def test_each_cause_of_two_rows_for_one_cycle_is_named(tmp_path, counted_daily):
     restarted = [row | {"pump": "P-01"} if row["pump"] == "P-02" else row for row in ROWS]
     samples = [row | {"flow": row["flow"] + n} for row in ROWS for n in range(3)]
     twice = [*ROWS[:9], ROWS[8] | {"flow": 1}, *ROWS[9:]]
-    for rows, cause in [(restarted, "starts again"), (samples, "Many rows"), (twice, "twice")]:
+    for rows, cause in [(restarted, "starts again"), (samples, "Many rows"), (twice, "wrong")]:
         with pytest.raises(InvalidInput, match=cause):
             trained_on(tmp_path, rows)
     hourly = scored(tmp_path, counted_daily, dated(str, step=HOUR))

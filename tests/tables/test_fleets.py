@@ -74,7 +74,10 @@ def test_a_long_gap_between_files_with_no_flag_is_asked_about(tmp_path):
 
 
 def test_a_counter_that_restarts_parts_lives_with_no_ids(tmp_path):
-    assert_whole(trained_on(tmp_path, no_id(ROWS)))
+    with pytest.raises(InvalidInput, match=r"starts again.*--restarts"):
+        trained_on(tmp_path, no_id(ROWS))
+    assert_whole(lives := trained_on(tmp_path, no_id(ROWS), restarts=True))
+    assert lives.engine_ids == ["0-1", "0-2", "0-3", "0-4"]
     one = no_id(row for row in ROWS if row["pump"] == "P-01")
     assert len(trained_on(tmp_path, one + one[:5]).lengths) == 1
 

@@ -133,13 +133,13 @@ def test_an_export_beside_its_samples_counts_once(tmp_path, historian, days, lik
 
 def test_a_log_s_other_words_are_asked_about(tmp_path, historian):
     log = [*LOG, {"asset": "p2", "date": "25.03.2025", "type": "Planned inspection"}]
-    with pytest.raises(InvalidInput, match="--event 'planned inspection=planned'"):
+    with pytest.raises(InvalidInput, match="--event 'Planned inspection=ignore'"):
         read_lives([historian], hints(tmp_path, log))
     for kind, count in [("ignore", 5), ("planned", 6)]:
         given = hints(tmp_path, log, event={"Planned inspection": kind})
         assert len(read_lives([historian], given).lengths) == count
     bare = [{"machine": row["asset"], "day": row["date"]} for row in LOG]
-    with pytest.raises(InvalidInput, match="no column says which entries were failures"):
+    with pytest.raises(InvalidInput, match=r"--event 'log\.csv=failed'"):
         read_lives([historian], hints(tmp_path, bare))
 
 
@@ -161,7 +161,7 @@ def test_each_component_is_a_fleet_of_its_own(tmp_path, historian):
 
 
 def test_the_running_rule_s_column_need_not_be_an_input(tmp_path, historian):
-    lives = read_lives([historian], hints(tmp_path), ignore=["flow"])
+    lives = read_lives([historian], hints(tmp_path, ignore=["flow"]))
     assert lives.columns == ["heat"] and lives.lengths.tolist() == LENGTHS
     model = manifest_of(lives)
     found = read_readings(historian, model, hints(tmp_path)).accepted(model)
@@ -189,7 +189,7 @@ def one_pump(clock):
 )
 def test_a_flag_in_the_middle_of_a_table_cuts_lives(tmp_path, clock):
     rows = one_pump(clock)
-    lives = trained_on(tmp_path, rows)
+    lives = trained_on(tmp_path, rows, restarts=True)
     assert lives.cycles.tolist() == [row["day"] for row in ROWS] and lives.failed.all()
     found = scored(tmp_path, manifest_of(lives), rows)
     assert found.ages.tolist() == [row["day"] for row in ROWS if row["pump"] == "P-04"]

@@ -80,7 +80,7 @@ def test_a_column_for_each_tag_gives_the_wide_table_s_result(tmp_path, daily, fo
         row[cell["TagName"]] = cell["Value"]
     rows = list(by_time.values())
     assert_whole(lives := trained_on(tmp_path, rows))
-    assert "Read one column a tag" in said(lives)
+    assert "--tag-pattern" in said(lives)
     assert_readings_whole(scored(tmp_path, daily, rows))
 
     noted = [row | {"Comment": f"shift {n}"} for n, row in enumerate(rows)]

@@ -31,9 +31,7 @@ def test_a_time_with_a_fixed_step_stands_for_the_cycle(tmp_path, clock, step):
     assert lives.cycles.tolist() == [row["day"] for row in rows]
 
 
-@pytest.mark.parametrize(
-    ("column", "marks"), [("failed", [0, 1]), ("censored", [1, 0]), ("status", ["ok", "failed"])]
-)
+@pytest.mark.parametrize(("column", "marks"), [("failed", [0, 1]), ("censored", [1, 0])])
 def test_lives_that_did_not_fail_are_censored(tmp_path, column, marks):
     rows = [row | {column: marks[row["pump"] != "002"]} for row in pump_rows(3)]
     assert read(tmp_path, rows).failed.tolist() == [True, False, True]

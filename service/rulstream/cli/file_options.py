@@ -1,7 +1,6 @@
 """The options of every command that reads a table. Each is the field of its name in `Hints`."""
 
 import functools
-import inspect
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -61,18 +60,16 @@ REPEATED = ("column", "events", "event", "component", "log_where")
 
 def file_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add the options, which the command receives as one argument, `hints`."""
-    own = ("failed", "ignore", "keep") if "failed" in inspect.signature(command).parameters else ()
-    names = [name for name in OPTIONS if name not in own]
 
     @functools.wraps(command)
     def with_hints(**given: Any) -> None:
         try:
-            hints = Hints.of(**{name: given.pop(name) for name in names})
+            hints = Hints.of(**{name: given.pop(name) for name in OPTIONS})
         except InvalidInput as error:
             raise click.UsageError(str(error)) from error
         command(hints=hints, **given)
 
-    for name in reversed(names):
+    for name in reversed(OPTIONS):
         takes, meaning = OPTIONS[name]
         how: dict[str, Any] = {"metavar": takes} if takes else {"is_flag": True}
         if name == "events":

@@ -60,10 +60,6 @@ class Hints:
     log_blank_id: str | None = None
     same_repair: float | None = None
 
-    @property
-    def columns(self) -> Mapping[str, str]:
-        return self.column
-
     @classmethod
     def of(cls, **options: Any) -> Self:
         """From options as a command line has them, or as lists, dicts and numbers."""

@@ -5,23 +5,25 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rulstream.arrays import Doubles, Flags, Ints
 from rulstream.errors import InvalidInput
+from rulstream.lives.events import Event
 from rulstream.lives.timeline import model_cycles
 from rulstream.model.bundle import Manifest
 from rulstream.model.screening import Conditions, refusals
 from rulstream.readings import Readings
-from rulstream.tables.columns.outcomes import is_readable
-from rulstream.tables.columns.roles import AGES, DATES, Roles, find_roles
 from rulstream.tables.grouping import by_time
 from rulstream.tables.hints import NO_HINTS, Hints, Limits
+from rulstream.tables.layout.proposal import AGES, DATES, Layout, propose
+from rulstream.tables.log.repairs import read_logs
 from rulstream.tables.parsing.formats import Source, blaming
 from rulstream.tables.parsing.table import BadRow, Table
-from rulstream.tables.reading import hints_for, history_of, log_for, records_in
+from rulstream.tables.reading import hints_for, history_of, records_in
 from rulstream.tables.rows.counted import History
 from rulstream.tables.rows.endings import doubt_of_failures, failed_lives
-from rulstream.tables.rows.joining import check_files_meet, joined
+from rulstream.tables.rows.joining import check_file_names, joined
 from rulstream.tables.rows.overhauls import Purpose
 from rulstream.tables.rows.records import Records
 from rulstream.tables.rows.repeats import in_order_once
@@ -39,6 +41,14 @@ class FileReadings:
     """Whether each reading's life ended in a failure, if `every_life` was asked and a flag says."""
     doubt: str | None = None
     """With `every_life`: why the lives may not all have failed, though no flag was found."""
+    events: dict[str, list[Event]] = field(default_factory=dict)
+    """Those about sensors to send after raw readings, by engine id."""
+
+    @property
+    def answers(self) -> NDArray[np.int8] | None:
+        """For a prediction: what those events say, as the model takes it."""
+        sensors = slice(len(self.manifest.settings), len(self.manifest.column_names))
+        return None if self.records.answers is None else self.records.answers[:, sensors].copy()
 
     @cached_property
     def readings(self) -> Readings:
@@ -76,7 +86,7 @@ class FileReadings:
 
     @property
     def extra(self) -> dict[str, Doubles]:
-        return {name: one for name, one in self.records.extra.items() if name not in (AGES, DATES)}
+        return {name: one for name, one in self.records.extra.items() if name[0] != "("}
 
     @property
     def bad(self) -> list[BadRow]:
@@ -125,7 +135,6 @@ def read_readings(
     raw: bool = False,
     extra: Sequence[str] = (),
     every_life: bool = False,
-    failed: str | None = None,
 ) -> FileReadings:
     """One fleet's readings, not yet screened. A bad row costs only itself.
 
@@ -137,28 +146,32 @@ def read_readings(
     sources = list(sources) if isinstance(sources, list | tuple) else [sources]
     purpose = Purpose.SEND if raw or limits else Purpose.LEARN if every_life else Purpose.SCORE
     hints = hints_for(manifest, hints)
-    failed = failed or hints.failed
     are_samples = bool(manifest.timing) and purpose is Purpose.SEND
 
-    def roles_in(table: Table) -> Roles:
-        roles = find_roles(table, hints, manifest, failed=failed, extra=extra, partial=are_samples)
-        if not every_life:  # A prediction needs no flag, so a doubtful one costs no row.
-            roles.spare = []
-            if roles.flag is not None and not is_readable(table, roles.flag):
-                roles.flag = None
-        return roles if purpose is Purpose.SEND else replace(roles, date=None)
+    def layout_of(table: Table, hints: Hints) -> Layout:
+        layout = propose(
+            table, hints, manifest, learning=every_life, extra=extra, partial=are_samples
+        )
+        return layout if purpose is Purpose.SEND else replace(layout, date=None)
 
-    fleet = joined([records_in(source, hints, manifest, limits, roles_in) for source in sources])
-    log = log_for(fleet, hints)
+    parts = [records_in(source, hints, manifest, limits, layout_of) for source in sources]
+    if not hints.engine:
+        check_file_names(parts)
+    fleet = joined(parts)
+    del parts
+    log = read_logs(fleet, hints, manifest)
     with blaming(*sources):
         if are_samples and not fleet.clock.dated:
             raise InvalidInput("the model takes timed samples, and there is no column of dates")
-        if not log:
-            check_files_meet(fleet)
-        history = history_of(fleet, manifest, manifest.timing, log, purpose)
-    records = replace(history.records, bad=history.records.bad + history.strays)
+        # A reply names each stray row as rejected, so that a request loses none unseen.
+        hints = replace(hints, strays=hints.strays or "drop") if limits else hints
+        history = history_of(fleet, hints, manifest, manifest.timing, log, purpose)
+    records = history.records
+    if limits:
+        records = replace(records, bad=records.bad + history.strays)
     if purpose is Purpose.SEND:
-        return FileReadings(records, manifest, _listed(history, records), are_samples)
+        overhauls, events = _listed(history, records), _events_to_send(history)
+        return FileReadings(records, manifest, overhauls, are_samples, events=events)
     unknown = (records.life_numbers == 1) & bool(manifest.timing and records.clock.dated)
     ages = model_cycles(manifest, records.cycles, unknown)
     if not every_life:
@@ -181,6 +194,17 @@ def _listed(history: History, records: Records) -> list[Overhaul]:
         Overhaul(records.engine_ids[found.engines[n]], float(found.at[n]), bool(found.failed[n]))
         for n in once
     ]
+
+
+def _events_to_send(history: History) -> dict[str, list[Event]]:
+    """With a cycle in place of a counter's time. A service numbers the lives in its own way."""
+    records, clock = history.records, history.clock
+
+    def sent(event: Event) -> Event:
+        cycle = round(((event.time or 0) - (clock.origin or 0)) / (clock.step or 1))
+        return event if records.clock.dated else replace(event, cycle=cycle, time=None, life=None)
+
+    return {name: [*map(sent, events)] for name, events in records.events.items()}
 
 
 def _lives_as_engines(records: Records) -> Records:

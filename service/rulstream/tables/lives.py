@@ -11,26 +11,26 @@ from rulstream.arrays import Doubles, Flags, Floats, Ints
 from rulstream.errors import InvalidInput
 from rulstream.model.bundle import Manifest
 from rulstream.model.timing import Timing
+from rulstream.model.watch import Answer
 from rulstream.tables.columns.header import Header
-from rulstream.tables.columns.outcomes import Outcome
-from rulstream.tables.columns.roles import Roles, find_roles
+from rulstream.tables.columns.outcomes import Outcome, flag_question
 from rulstream.tables.columns.words import are_inputs, with_new_levels
 from rulstream.tables.hints import NO_HINTS, Hints
-from rulstream.tables.log import Log
+from rulstream.tables.layout.kept import described
+from rulstream.tables.layout.proposal import Layout, propose
+from rulstream.tables.log.recovery import check_recovery
+from rulstream.tables.log.repairs import Log, read_logs
 from rulstream.tables.parsing.formats import Source, blaming, source_name
 from rulstream.tables.parsing.table import Table, listed, quote
-from rulstream.tables.reading import hints_for, history_of, log_for, records_in
+from rulstream.tables.reading import first_rows, hints_for, history_of, records_in
 from rulstream.tables.rows.clock import Clock
 from rulstream.tables.rows.counted import History
 from rulstream.tables.rows.endings import (
-    doubt_about,
-    doubt_of_failures,
     failed_lives,
-    fixed_marks,
     flag_lookalikes,
 )
 from rulstream.tables.rows.joining import (
-    check_files_meet,
+    check_file_names,
     fleets_in,
     notices_of,
     with_shared_inputs,
@@ -39,8 +39,6 @@ from rulstream.tables.rows.overhauls import Purpose
 from rulstream.tables.rows.records import Records
 from rulstream.tables.rows.repeats import in_order_once
 from rulstream.tables.rows.timing import choose_timing
-
-SHOWN_FAULTS = 5
 
 
 @dataclass
@@ -90,46 +88,41 @@ def read_lives(
     paths: Sequence[Source],
     hints: Hints = NO_HINTS,
     *,
-    ignore: Sequence[str] = (),
-    keep: Sequence[str] = (),
-    failed: str | None = None,
     like: Manifest | None = None,
     assume_failed: bool = True,
 ) -> Lives:
     """A bad row stops the reading: a model must not be trained on part of a file unawares.
 
-    `keep` names columns that are inputs, though they look like a failure flag. With `like`, the
-    columns, their words and the time step are those of that model. Without `assume_failed`,
-    a life has failed only if a flag or a log says so.
+    With `like`, the columns, their words and the time step are those of that model. Without
+    `assume_failed`, a life has failed only if a flag or a log says so.
     """
-    ignore, keep, failed = ignore or hints.ignore, keep or hints.keep, failed or hints.failed
     hints = hints_for(like, hints)
     # The running rule needs its column, even where the model is not to read it.
     telling = Header([hints.running[0]] if hints.running and not like else [])
-    unread = [name for name in ignore if telling.has(name)]
+    unread = [name for name in hints.ignore if telling.has(name)]
+    hints = replace(hints, ignore=[name for name in hints.ignore if name not in unread])
 
     def read(path: Source, by_date: bool) -> Records:
-        def roles_in(table: Table) -> Roles:
-            skipped = [name for name in ignore if name not in unread]
-            roles = find_roles(table, hints, like, ignore=skipped, failed=failed, by_date=by_date)
-            inputs = Header([*keep, *telling.names])
-            roles.spare = [n for n in roles.spare if not inputs.has(table.names[n])]
-            roles.inputs = [
+        def layout_of(table: Table, hints: Hints) -> Layout:
+            layout = propose(table, hints, like, learning=True, by_date=by_date)
+            layout.inputs = [
                 with_new_levels(table, place, one) if one.levels and place is not None else one
-                for place, one in zip(roles.places, roles.inputs, strict=True)
+                for place, one in zip(layout.places, layout.inputs, strict=True)
             ]
-            return replace(roles, date=None)
+            return replace(layout, date=None)
 
-        return _faultless(records_in(path, hints, like, None, roles_in))
+        return _faultless(records_in(path, hints, like, None, layout_of))
 
     parts = [read(path, bool(hints.step or hints.running or hints.events)) for path in paths]
     if not like and any(part.clock.dated for part in parts):  # An export has cycles and dates.
         parts = [a if a.clock.dated else read(b, True) for a, b in zip(parts, paths, strict=True)]
+    if not hints.engine:
+        check_file_names(parts)
     fleets = fleets_in(with_shared_inputs(parts))
     del parts
-    logs = [log_for(fleet, hints) for fleet in fleets]
+    logs = [read_logs(fleet, hints, like) for fleet in fleets]
     timing = like.timing if like else _new_timing(fleets, hints, logs[0])
-    histories = [_in_order(*each, like, timing) for each in zip(fleets, logs, strict=True)]
+    histories = [_in_order(*each, hints, like, timing) for each in zip(fleets, logs, strict=True)]
     for one in histories:
         if one.clock.step != histories[0].clock.step and not like:
             raise InvalidInput(
@@ -141,12 +134,19 @@ def read_lives(
     if not assume_failed:
         lives.failed &= lives.stated
     if not like:
-        flags = {name for fleet in fleets for name in flag_lookalikes(fleet)}
-        return _with_real_inputs(lives, flags, Header(unread))
+        named = Header([*hints.keep, *telling.names])
+        flags = {
+            a: b for one in fleets for a, b in flag_lookalikes(one).items() if not named.has(a)
+        }
+        if flags and not (logs[0] or any(one.flag_name for one in fleets)):
+            raise flag_question(*next(iter(flags.items())))
+        return _with_real_inputs(lives, set(flags), Header(unread))
     return replace(
         lives,
         columns=like.column_names,
         values=lives.values[:, : len(like.column_names)],
+        answers=None if lives.answers is None else lives.answers[:, : len(like.column_names)],
+        layout=like.layout | lives.layout,
         id_column=like.engine.name,
         cycle_column=like.cycle.name,
         time_step=like.time_step,
@@ -172,41 +172,32 @@ def _new_timing(fleets: Sequence[Records], hints: Hints, log: Log | None) -> Tim
 
 def _faultless(records: Records) -> Records:
     if records.bad:
-        raise InvalidInput("\n".join(_first([bad.detail for bad in sorted(records.bad)], "bad")))
+        raise InvalidInput("\n".join(first_rows([bad.detail for bad in sorted(records.bad)])))
     return records
 
 
-def _first(details: list[str], kind: str) -> list[str]:
-    more = len(details) - SHOWN_FAULTS
-    return details[:SHOWN_FAULTS] + [f"and {more:,} more {kind} rows"] * (more > 0)
-
-
 def _in_order(
-    fleet: Records, log: Log | None, like: Manifest | None, timing: Timing | None
+    fleet: Records, log: Log | None, hints: Hints, like: Manifest | None, timing: Timing | None
 ) -> History:
     with blaming(*fleet.files):
-        if not log:
-            check_files_meet(fleet)
-        history = history_of(fleet, like, timing, log, Purpose.LEARN)
+        history = history_of(fleet, hints, like, timing, log, Purpose.LEARN)
         fleet = _faultless(in_order_once(history.records))
         if not len(fleet):
             raise InvalidInput("no reading is left: check --running")
-        if not log and (doubt := doubt_of_failures(fleet, ends=False)):
-            raise InvalidInput(doubt)
-    left_out = _first([bad.detail for bad in history.strays], "such")
-    notices = [f"Warning: left out {detail}." for detail in left_out]
-    return replace(history, records=replace(fleet, notices=fleet.notices + notices))
+    if log:
+        with blaming(*hints.events):
+            check_recovery(fleet, log)
+    return replace(history, records=fleet)
 
 
-def _as_lives(
-    fleets: Sequence[Records], clock: Clock, timing: Timing | None, log: str | None
-) -> Lives:
+def _as_lives(fleets: Sequence[Records], clock: Clock, timing: Timing | None, log: str) -> Lives:
     first = fleets[0]
     ends = [np.flatnonzero(np.diff(fleet.lives(), append=-1)) for fleet in fleets]
     paired = list(zip(fleets, ends, strict=True))
     offsets = np.cumsum([0] + [len(fleet.engine_ids) for fleet in fleets])
     failed = np.concatenate([failed_lives(fleet)[last] for fleet, last in paired])
-    notices = notices_of(fleets)
+    layout = {name: one for fleet in reversed(fleets) for name, one in fleet.layout.items()}
+    notices = [described(layout), *notices_of(fleets)]
     if len({one for fleet in fleets for one in fleet.engine_ids}) < offsets[-1]:
         notices.append("Some ids recur in files of different fleets, and are different engines.")
     dated = all(fleet.clock.dated for fleet in fleets)
@@ -215,9 +206,18 @@ def _as_lives(
     )
     if timing and dated and not known.any():
         notices.append("No overhaul is known, so each life is taken to begin at its first row.")
+    values, answers = np.concatenate([fleet.values for fleet in fleets]), None
+    if any(fleet.answers is not None for fleet in fleets):
+        none = (np.zeros(one.values.shape, np.int8) for one in fleets)
+        answers = np.concatenate(
+            [b if a.answers is None else a.answers for a, b in zip(fleets, none, strict=True)]
+        )
+        values[answers == Answer.IGNORE] = np.nan
     return Lives(
         columns=[one.name for one in first.inputs],
-        values=np.concatenate([fleet.values for fleet in fleets]),
+        values=values,
+        answers=answers,
+        layout=layout,
         cycles=np.concatenate([fleet.cycles for fleet in fleets]),
         lengths=np.concatenate([np.diff(last, prepend=-1) for last in ends]),
         failed=failed,
@@ -240,25 +240,14 @@ def _as_lives(
     )
 
 
-def _how_lives_ended(fleets: Sequence[Records], failed: Flags, log: str | None) -> list[str]:
-    if log:
-        return [
-            f"By {log}, {failed.sum():,} of {len(failed):,} lives ended in a failure; the others "
-            "were overhauled or still run, and are censored."
-        ]
-    flags = list(dict.fromkeys(fleet.flag_name for fleet in fleets if fleet.flag_name))
-    if flags:
-        unflagged = any(not (one.outcomes != Outcome.UNSAID).all() for one in fleets)
-        return [
-            f"Column {listed(flags)} says that {failed.sum():,} of {len(failed):,} lives ended in "
-            "a failure; the others are censored."
-            + " A life of which it says nothing is taken to have failed."
-            * unflagged
-        ]
-    notices = []
-    for name in dict.fromkeys(name for fleet in fleets for name in fixed_marks(fleet)):
-        notices.append(f"Warning: {doubt_about(name, 'it marks some lives as a whole')}.")
-    return notices
+def _how_lives_ended(fleets: Sequence[Records], failed: Flags, log: str) -> list[str]:
+    flags = listed(list(dict.fromkeys(fleet.flag_name for fleet in fleets if fleet.flag_name)))
+    if not (log or flags):
+        return []
+    return [
+        f"{log or f'Column {flags}'} says that {failed.sum():,} of {len(failed):,} lives ended in "
+        "a failure; the others were overhauled or still run, and are censored."
+    ]
 
 
 def _with_real_inputs(lives: Lives, flags: set[str], unread: Header) -> Lives:
@@ -300,6 +289,7 @@ def _with_real_inputs(lives: Lives, flags: set[str], unread: Header) -> Lives:
         lives,
         columns=[lives.columns[n] for n in kept],
         values=lives.values if len(kept) == len(lives.columns) else lives.values.take(kept, 1),
+        answers=None if lives.answers is None else lives.answers.take(kept, 1),
         levels=levels,
         notices=notices + lives.notices,
     )

@@ -10,9 +10,9 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from rulstream.arrays import Doubles, Floats, Ints
+from rulstream.arrays import Doubles, Floats
 from rulstream.lives.steps import sample_columns
-from rulstream.model.bundle import STATUSES, UNKNOWN_LEVEL, Column, Manifest
+from rulstream.model.bundle import UNKNOWN_LEVEL, Column, Manifest
 from rulstream.names import key
 from rulstream.readings import Readings
 from rulstream.tables.escaping import escape
@@ -21,19 +21,6 @@ Cells = Sequence[str] | NDArray[Any]
 UNKNOWN_WORD = "(unknown)"
 """Stands for a word that the model was not trained on, as the word itself is not stored."""
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
-
-
-def prediction_columns(
-    engine_ids: Sequence[str], cycles: Ints, estimates: Doubles, statuses: Ints
-) -> dict[str, Cells]:
-    return {
-        "engine_id": engine_ids,
-        "cycle": cycles,
-        "rul": estimates[:, 0],
-        "lower": estimates[:, 1],
-        "upper": estimates[:, 2],
-        "status": [STATUSES[status] for status in statuses.tolist()],
-    }
 
 
 def reading_columns(manifest: Manifest, readings: Readings) -> dict[str, Cells]:

@@ -1,1 +1,1 @@
-"""What a table's columns mean: the engine, the clock, the outcome and the values."""
+"""Applying a layout: from the cells of its columns to ids, times and values."""

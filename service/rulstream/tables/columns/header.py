@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 from rulstream.errors import InvalidInput
-from rulstream.names import key, plain
+from rulstream.names import has_unit, key, plain
 from rulstream.tables.parsing.table import Table, listed, quote
 
 THINGS = ("engine", "unit", "asset", "machine", "equipment", "device", "serial")
@@ -50,6 +50,8 @@ class Header:
             for spell in (str,) if exact else (str, plain, key):
                 found = self._spellings[spell].get(spell(name) or "\0", [])
                 free = [column for column in found if column not in self.taken]
+                if spell is key and has_unit(name):  # `temp (inlet)` is not `temp (outlet)`.
+                    free = [column for column in free if not has_unit(self.names[column])]
                 if len(free) > 1:
                     places = " and ".join(str(column + 1) for column in free[:2])
                     raise InvalidInput(f"columns {places} are both called {quote(name)}")
@@ -73,6 +75,9 @@ class Header:
             found = listed([quote(one) for one in self.names]) or "no header: use its number"
             raise InvalidInput(f"{option}: there is no column {quote(name)}; the file has {found}")
         return column
+
+    def free(self) -> list[int]:
+        return [column for column in range(len(self.names)) if column not in self.taken]
 
     def has(self, name: str) -> bool:
         return key(name) in self._spellings[key]

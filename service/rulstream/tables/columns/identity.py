@@ -11,9 +11,8 @@ from rulstream.errors import InvalidInput
 from rulstream.readings import MAX_ID_LENGTH, check_engine_id
 from rulstream.tables.columns.header import LIFE_NAMES, Header
 from rulstream.tables.escaping import unescape
-from rulstream.tables.parsing.table import Table, quote
+from rulstream.tables.parsing.table import SAMPLE_ROWS, Table, quote
 
-SAMPLE_ROWS = 1000
 _WHOLE_AS_FLOAT = re.compile(r"\s*(\d+[.,]0+|\d\.\d+[eE]\+\d\d)\s*")
 
 
@@ -85,38 +84,18 @@ def _whole(numbers: Doubles) -> Flags:
     return whole
 
 
-def unnamed_engines(table: Table, file: str, counter: Doubles | None) -> tuple[list[str], Ints]:
-    """A file with no ids is one engine, named after it, or one for each start of its counter."""
-    name = (Path(file).name.split(".")[0] or "engine")[: MAX_ID_LENGTH - 10]
-    starts = np.zeros(len(table), bool) if counter is None else _restarts(table, counter)
-    if not starts.any():
-        table.notices.append(
-            "There is no id column, so the file was read as one engine; name one with --id."
-        )
-        return [name], np.zeros(len(table), np.int64)
-    count = int(starts.sum()) + 1
-    table.notices.append(
-        f"There is no id column, and the cycle starts {count:,} times, so the file was read as "
-        f"{count:,} engines, one after another."
-    )
-    return [f"{name}-{n + 1}" for n in range(count)], starts.cumsum()
+def id_from_name(file: str, pattern: str | None) -> str:
+    """The id of a file that has none: its name, a part of that, or as `--engine` gives it."""
+    name = Path(file).name.split(".")[0] or "engine"
+    start, has_place, end = (pattern or "{engine}").partition("{engine}")
+    if not has_place:
+        return check_engine_id(start)
+    start, end = (".*".join(map(re.escape, one.split("*"))) for one in (start, end))
+    found = re.fullmatch(f"{start}(.+?){end}", name)
+    return (found[1] if found else name)[: MAX_ID_LENGTH - 10]
 
 
-def _restarts(table: Table, counter: Doubles) -> Flags:
-    steps = np.diff(counter, prepend=np.nan)
-    if not (steps > 0).mean() > 0.6:
-        return np.zeros(len(table), bool)
-    opening = np.nanmin(counter) + np.median(steps[steps > 0])
-    starts: Flags = (steps < 0) & (counter <= opening)
-    # A lone row out of place is followed by a leap back up, and a repeated row is no new life.
-    starts[:-1] &= ~(steps[1:] > -steps[:-1])
-    seen = {_cells(table, 0)}
-    for row in np.flatnonzero(starts).tolist():
-        cells = _cells(table, row)
-        starts[row] = cells not in seen
-        seen.add(cells)
-    return starts
-
-
-def _cells(table: Table, row: int) -> tuple[object, ...]:
-    return tuple(table.cells(n, slice(row, row + 1))[0].as_py() for n in range(table.width))
+def counts_rows(table: Table, column: int) -> bool:
+    """Whether a column only numbers the rows, as a logger's `No.` or `RECORD` does."""
+    steps = np.diff(table.sample(SAMPLE_ROWS, column).numbers(0).values)
+    return len(steps) > 1 and bool((steps == 1).mean() > 0.9)

@@ -1,4 +1,4 @@
-"""The column that says which lives ended in a failure, and columns that only look like it."""
+"""The column that says which lives ended in a failure."""
 
 import re
 from enum import IntEnum
@@ -6,14 +6,14 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from rulstream.arrays import Flags, Ints
-from rulstream.names import name_words
+from rulstream.arrays import Ints
+from rulstream.names import key, name_words
 from rulstream.tables.columns.header import THINGS, Header
 from rulstream.tables.grouping import least
-from rulstream.tables.parsing.table import Table
+from rulstream.tables.parsing.table import SAMPLE_ROWS, Table, quote
+from rulstream.tables.questions import Question, option
 
 FEW_MARKS = 4
-SAMPLE_ROWS = 400
 
 _YES = {"1", "true", "yes", "y", "t", "x", "ja", "wahr"}
 _NO = {"0", "false", "no", "n", "f", "nein", "falsch", "", "none", "na", "nan", "n/a", "null", "-"}
@@ -48,9 +48,11 @@ class Outcome(IntEnum):
     FAILED_HERE = 5
 
 
-def find_flag(table: Table, header: Header, engine: int | None) -> int | None:
-    """A column named as a failure flag, or else one of words such as "running" and "failed"."""
-    free = [column for column in range(len(table.names)) if column not in header.taken]
+def find_flag(table: Table, header: Header, engine: int | None, learning: bool) -> int | None:
+    """The column `failed`, or for learning, one that is named as a flag. Any other is asked about.
+
+    In a prediction a flag cuts off the readings before it, so a lookalike must never pass for one.
+    """
     fillers = _FILLERS | set(name_words(table.name(engine)) if engine is not None else ())
 
     def is_named(column: int) -> bool:
@@ -60,28 +62,36 @@ def find_flag(table: Table, header: Header, engine: int | None) -> int | None:
             return False
         return words in _EVENT_NAMES or (len(rest) == 1 and _tells_outcome(rest[0]))
 
-    def is_worded(column: int) -> bool:
-        # Among numbers, "failed" is a sensor's status.
-        has_numbers = np.isfinite(table.sample(SAMPLE_ROWS, column).numbers(0).values).any()
-        if has_numbers or not _has_few_values(table, column):
+    def is_suspect(column: int) -> bool:
+        if len(table.sample(SAMPLE_ROWS, column).distinct(0)[0]) > FEW_MARKS:
             return False
-        return any(map(_tells_outcome, _words(table, column)[0]))
+        words = _words(table, column)[0]
+        is_marked = any(word in _YES or _tells_outcome(word) for word in words)
+        if not learning:
+            return is_marked and is_named(column)
+        has_the_name = any(map(_SUSPICIOUS.fullmatch, name_words(table.names[column])))
+        is_said = any(map(_tells_outcome, words)) or (has_the_name and len(words) > 1)
+        return is_said and len(words) <= FEW_MARKS
 
-    named = sorted(filter(is_named, free), key=lambda column: not is_readable(table, column))
-    column = named[0] if named else next(filter(is_worded, free), None)
-    header.taken.update(() if column is None else [column])
-    return column
+    named = [
+        n for n in header.free() if (learning or key(table.names[n]) == "failed") and is_named(n)
+    ]
+    if named:
+        column = min(named, key=lambda one: not _is_readable(table, one))
+        header.taken.add(column)
+        return column if learning or _is_readable(table, column) else None
+    for column in filter(is_suspect, header.free()):
+        raise flag_question(table.names[column], "of its name or its words")
+    return None
+
+
+def flag_question(name: str, reason: str) -> Question:
+    doubt = f"column {quote(name)} may mark failures, and so end lives, because {reason}"
+    return Question(doubt, *(option(one, name) for one in ("failed", "ignore", "keep")))
 
 
 def _tells_outcome(word: str) -> bool:
     return bool(_FAILED.fullmatch(word) or _CENSORED.fullmatch(word))
-
-
-def _has_few_values(table: Table, column: int) -> bool:
-    return (
-        len(table.sample(SAMPLE_ROWS, column).distinct(0)[0]) <= FEW_MARKS
-        and len(table.distinct(column)[0]) <= FEW_MARKS
-    )
 
 
 def _words(table: Table, column: int) -> tuple[list[str], Ints]:
@@ -93,7 +103,7 @@ def _is_known(word: str) -> bool:
     return word in _YES or word in _NO or _tells_outcome(word) or bool(_WORKING.fullmatch(word))
 
 
-def is_readable(table: Table, column: int) -> bool:
+def _is_readable(table: Table, column: int) -> bool:
     return all(map(_is_known, _words(table, column)[0]))
 
 
@@ -120,18 +130,3 @@ def read_outcomes(table: Table, column: int, lives: Ints) -> Outcomes:
     on_every_row = least(lives, np.where(skipped, np.nan, failed)) > 0
     choices = [Outcome.SKIPPED, Outcome.FAILED_LIFE, Outcome.FAILED_HERE]
     return np.select([skipped, on_every_row, failed], choices, Outcome.RUNNING).astype(np.int8)
-
-
-def is_named_like_a_flag(name: str) -> bool:
-    return any(map(_SUSPICIOUS.fullmatch, name_words(name)))
-
-
-def read_marks(table: Table, column: int) -> Flags | None:
-    """For a column of very few values: the rows that say yes, or that differ from most."""
-    if not _has_few_values(table, column):
-        return None
-    words, codes = _words(table, column)
-    if set(words) <= _YES | _NO:
-        return np.isin(words, list(_YES))[codes]
-    marks: Flags = codes != np.bincount(codes).argmax()
-    return marks

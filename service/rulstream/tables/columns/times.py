@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
@@ -18,13 +18,19 @@ from rulstream.tables.grouping import groups_of
 from rulstream.tables.hints import Hints
 from rulstream.tables.parsing.dates import DATE_LIKE, DAY, EPOCH, TIME_OF_DAY, parse_dates
 from rulstream.tables.parsing.table import Table, quote
+from rulstream.tables.questions import Question, option
 
 SAMPLE_ROWS = 50
 EPOCH_SECONDS = (9e8, 4.1e9)  # from 1998 to 2099
 SPREADSHEET_DAYS, SPREADSHEET_1970 = (36_000, 73_000), 25_569  # counted from 30 December 1899
 QUARTER_HOUR = 900  # Clocks change only at whole ones.
 _DATE_WORDS = {"date", "datetime", "timestamp", "datum"}
-_TIME_WORDS = _DATE_WORDS | {"time", "ts", "epoch", "unix", "unixtime", "t"}
+TIME_WORDS = _DATE_WORDS | {"time", "ts", "epoch", "unix", "unixtime", "t", "stamp"}
+_OFFSET = re.compile(
+    r"(?<![A-Za-z])(?:UTC|GMT|utc)(?![A-Za-z])(?: ?([+-])([01]?\d)(?::?([0-5]\d))?)?"
+)
+_PLACE = re.compile(r"(Africa|America|Asia|Atlantic|Australia|Europe|Pacific|US)/[\w/-]+")
+_ABBREVIATION = re.compile(r"[(\[] ?([A-Z]{2,3}T) ?[)\]]")
 _DIGITS_ONLY = re.compile(r"((?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d)((?:[0-5]\d){0,3})")
 
 
@@ -42,7 +48,7 @@ def holds_dates(table: Table, column: int) -> bool:
     """Numbers count as dates only under a name that says so."""
     if _mostly(table, column, DATE_LIKE.search):
         return True
-    named = _TIME_WORDS & set(name_words(table.name(column)))
+    named = TIME_WORDS & set(name_words(table.name(column)))
     return bool(named) and (_in_digits(table, column) or _date_unit(table, column) is not None)
 
 
@@ -104,9 +110,10 @@ def read_times(
     seconds[(seconds < MIN_TIME) | (seconds > MAX_TIME)] = np.nan
     table.reject(np.isnan(seconds), column, "is not a date like the others; see --date-format")
     local = ~zoned & np.isfinite(seconds)
-    if hints.timezone:
-        seconds[local] = _from_zone(seconds[local], engines[local], _zone(hints.timezone))
-    return Times(seconds, True, bool(local.any()) and not hints.timezone, unit or 1)
+    zone = _zone(" ".join(map(table.name, clock)), hints.timezone) if local.any() else None
+    if zone:
+        seconds[local] = _from_zone(seconds[local], engines[local], zone)
+    return Times(seconds, True, bool(local.any()) and not zone, unit or 1)
 
 
 def _written_dates(
@@ -123,10 +130,7 @@ def _written_dates(
         cells, codes = encoded.dictionary, encoded.indices.to_numpy()
         if not date_format and _in_digits(table, clock[0]):
             cells = pc.replace_substring_regex(cells, r"^(\d{8})(\d+)$", r"\1T\2")
-    try:
-        seconds, zoned = parse_dates(cells, date_format)
-    except InvalidInput as error:
-        raise InvalidInput(f"column {table.label(clock[0])}: {error}") from error
+    seconds, zoned = parse_dates(cells, date_format)
     return seconds[codes], zoned[codes]
 
 
@@ -139,16 +143,23 @@ def _joined(*parts: str) -> str:
     return f"{year}-{month:0>2}-{day:0>2} {hour:0>2}:00"
 
 
-def _zone(name: str) -> ZoneInfo:
+def _zone(heading: str, given: str | None) -> tzinfo | None:
+    """The zone that a column's name states, or else the given one."""
+    if found := _OFFSET.search(heading):
+        offset = timedelta(hours=int(found[2] or 0), minutes=int(found[3] or 0))
+        return timezone(-offset if found[1] == "-" else offset)
+    name = found[0] if (found := _PLACE.search(heading)) else given
+    if not name and (found := _ABBREVIATION.search(heading)):
+        raise Question(f"{found[1]} may stand for several zones", option("timezone", "AREA/CITY"))
     try:
-        return ZoneInfo(name)
+        return ZoneInfo(name) if name else None
     except (ZoneInfoNotFoundError, ValueError, OSError):
         raise InvalidInput(
-            f"--timezone: there is no zone {quote(name)}; write it like Europe/Berlin"
+            f"--timezone: there is no zone {quote(name or '')}; write it like Europe/Berlin"
         ) from None
 
 
-def _from_zone(wall: Doubles, engines: Ints, zone: ZoneInfo) -> Doubles:
+def _from_zone(wall: Doubles, engines: Ints, zone: tzinfo) -> Doubles:
     """Local times as UTC. In an hour that the clock repeats, the order of the rows tells which."""
     quarters, codes = np.unique(wall // QUARTER_HOUR, return_inverse=True)
     moments = [EPOCH + timedelta(seconds=one * QUARTER_HOUR) for one in quarters.tolist()]

@@ -16,7 +16,7 @@ MOST_LEVELS = 16
 LONGEST_WORD = 40
 # These describe the record or what became of the machine, and not how the machine was run.
 _NOT_INPUTS = re.compile(
-    r"notes?|comments?|remarks?|description|message|text|quality|file|filename|source|"
+    r"notes?|comments?|remarks?|description|message|text|quality|file|filename|sheet|source|"
     r"date|month|weekday|fail\w*|fault\w*|outcome|cause|label|split"
 )
 _NOT_A_LEVEL = re.compile(r"^(fail(ed|ure)?|broken|censored)$|\d:\d\d")

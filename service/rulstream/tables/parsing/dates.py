@@ -12,15 +12,17 @@ import pyarrow as pa
 from rulstream.arrays import Doubles, Flags
 from rulstream.errors import InvalidInput
 from rulstream.tables.parsing.table import quote
+from rulstream.tables.questions import Question, option
 
 DAY = 86_400
 EPOCH = datetime(1970, 1, 1)
 LONGEST_DATE = 80
 SAMPLE_CELLS, CELLS_AT_ONCE = 200, 2**15
 MOST_DAYS = 20_000
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
 DATE_LIKE = re.compile(
-    r"(?<!\d)(\d{1,4}(st|nd|rd|th)?[-/. ]{1,2}(\d\d?|[a-z]{3,9})[-/., ]{1,2}\d{1,4}"
-    r"|[a-z]{3,9}[-/. ]{1,2}\d\d?(st|nd|rd|th)?[-/, ]{1,2}\d{2,4}|\d\d[a-z]{3}\d{2,4}|\d{8}[T ]\d)",
+    rf"(?<!\d)(\d{{1,4}}(st|nd|rd|th)?[-/. ]{{1,2}}(\d\d?|{_MONTH})[-/., ]{{1,2}}\d|\d{{8}}[T ]\d"
+    rf"|{_MONTH}[-/. ]{{1,2}}\d\d?(st|nd|rd|th)?[-/, ]{{1,2}}\d\d|\d\d{_MONTH}\d\d)",
     re.IGNORECASE,
 )
 # A zone's abbreviation, such as CST, stands for several zones, so it is passed over.
@@ -74,6 +76,9 @@ def _in_iso(cells: pa.Array) -> tuple[Doubles, Flags]:
 
 
 def _iso(cell: str) -> Moment:
+    if cell[11:16] == "24:00":  # the midnight at which the day ends
+        seconds, zoned = _iso(f"{cell[:11]}00{cell[13:]}")
+        return seconds + DAY, zoned
     return _attempt(datetime.fromisoformat, cell)
 
 
@@ -120,6 +125,8 @@ def _parse_minute(clock: str, half: str | None, utc: str | None, offset: str | N
 
     # Without its "GMT", since dateutil reads GMT+1 as an hour behind.
     text = f"{clock} {half or ''} {offset or ('Z' if utc else '')}"
+    if clock == "24:00":
+        return _iso(f"1970-01-01T24:00{offset or ('Z' if utc else '')}")
     return _attempt(lambda one: parser.parse(one, default=EPOCH), text)
 
 
@@ -141,10 +148,9 @@ def _parse_days(days: list[str]) -> list[float]:
     for other in best[1:]:
         for day, one, two in zip(days, read[best[0]], read[other], strict=True):
             if abs(one - two) > 0:
-                choices = " or ".join(quote(_format_of(day, order)) for order in (best[0], other))
-                raise InvalidInput(
-                    f"day and month can't be told apart in dates such as {quote(day)}. Give "
-                    f"--date-format {choices}, or write dates as 2027-01-31"
+                raise Question(
+                    f"day and month can't be told apart in dates such as {quote(day)}",
+                    *(option("date_format", _format_of(day, order)) for order in (best[0], other)),
                 )
     return read[best[0]]
 

@@ -3,6 +3,7 @@
 import io
 import re
 from dataclasses import replace
+from itertools import groupby, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -10,24 +11,37 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from rulstream.arrays import Flags
-from rulstream.errors import InvalidInput
+from rulstream.errors import InvalidInput, TooLarge
 from rulstream.tables.hints import Limits
 from rulstream.tables.parsing.numbers import Notation, find_notation
-from rulstream.tables.parsing.outline import SAMPLE_LINES, Outline, find_outline
+from rulstream.tables.parsing.outline import SAMPLE_BYTES, SAMPLE_LINES, Outline, find_outline
 from rulstream.tables.parsing.table import Table, quote
 
 BLOCK_BYTES = 2**20
 LONE_RETURN = re.compile(b"\r(?!\n)")
-# InfluxDB puts these above the header of each table in its CSV.
-ANNOTATION = re.compile(rb"^#(group|datatype|default),[^\r\n]*", re.MULTILINE)
+# InfluxDB puts annotations above each table's header, and printed lists have ruled lines.
+NO_ROW = re.compile(rb"^(#(group|datatype|default),[^\r\n]*|[|+ ]*[-=]{3}[-=|+ ]*(?=\r?$))", re.M)
+INFLUX_HEADER = re.compile(rb"^,result,table,.*", re.MULTILINE)
+MOST_TABLES = 100
 
 
-def tidied(text: bytes, limits: Limits) -> tuple[bytes, Outline]:
-    """UTF-8 as Arrow can split it. It may be a copy, so the caller should let go of `text`."""
+def tables_in(text: bytes) -> list[bytes]:
+    """InfluxDB starts a new table wherever the columns change."""
+    if not INFLUX_HEADER.search(text, 0, SAMPLE_BYTES // 100):
+        return [text]
+    runs = groupby(INFLUX_HEADER.finditer(text), lambda header: header[0])
+    starts = [next(headers).start() for _, headers in runs]
+    if len(starts) > MOST_TABLES:
+        raise TooLarge(f"its columns may change {MOST_TABLES} times at most")
+    return [NO_ROW.sub(b"", text[a:b]) for a, b in pairwise([0, *starts[1:], len(text)])]
+
+
+def _tidied(text: bytes, limits: Limits) -> tuple[bytes, Outline]:
+    """UTF-8 as Arrow can split it."""
     if b"\r" in text and LONE_RETURN.search(text):
         text = text.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    if ANNOTATION.match(text):
-        text = ANNOTATION.sub(b"", text)
+    if NO_ROW.search(text, 0, SAMPLE_BYTES // 100):
+        text = NO_ROW.sub(b"", text)
     if not text.endswith(b"\n"):
         text += b"\n"
     outline = find_outline(text, limits)
@@ -40,7 +54,19 @@ def tidied(text: bytes, limits: Limits) -> tuple[bytes, Outline]:
     return text, outline
 
 
-def read_delimited(text: bytes, outline: Outline, decimal: str | None, limits: Limits) -> Table:
+def read_texts(texts: list[bytes], decimal: str | None, limits: Limits) -> list[Table]:
+    """Their rows are numbered on from one to the next. The list is emptied, to free its memory."""
+    tables, before = [], 0
+    while texts:
+        lines = texts[0].count(b"\n") if len(texts) > 1 else 0
+        text, outline = _tidied(texts.pop(0), limits)
+        outline = replace(outline, skipped_rows=outline.skipped_rows + before)
+        tables.append(_read(text, outline, decimal, limits))
+        before += lines
+    return tables
+
+
+def _read(text: bytes, outline: Outline, decimal: str | None, limits: Limits) -> Table:
     body = memoryview(text)[outline.offset :]
     table, row_count = _split(body, outline)
     runs_over_lines = b'"' in text and row_count < text.count(b"\n", outline.offset)
@@ -79,6 +105,7 @@ def _split(body: memoryview, outline: Outline) -> tuple[Table, int]:
     """The table, and how many rows of any kind the text holds."""
     ragged: dict[int, str] = {}
     blank: list[int] = []
+    remarks: list[int] = []
 
     def set_aside(found: csv.InvalidRow) -> str:
         row = outline.skipped_rows + found.number
@@ -87,6 +114,8 @@ def _split(body: memoryview, outline: Outline) -> tuple[Table, int]:
                 f"row {row} has {found.actual_columns} cells where the table has "
                 f"{outline.width}: {quote(found.text)}"
             )
+            if found.actual_columns == 1 and re.search(r"[^\W\d]{2}:? ", found.text):
+                remarks.append(row)
         else:
             blank.append(row)
         return "skip"
@@ -114,7 +143,12 @@ def _split(body: memoryview, outline: Outline) -> tuple[Table, int]:
     rows = np.arange(first, first + count)
     if ragged or blank:
         rows = np.delete(rows, [row - first for row in [*ragged, *blank]])
-    return Table(outline.names, cells.columns, rows, notices=outline.notices, faults=ragged), count
+    notices = list(outline.notices)
+    for row in remarks:
+        if len(rows) and row > rows[-1]:
+            del ragged[row]
+            notices.append(f"Row {row} was skipped as a note below the table.")
+    return Table(outline.names, cells.columns, rows, notices=notices, faults=ragged), count
 
 
 def _has_swallowed_rows(table: Table, outline: Outline) -> bool:

@@ -14,9 +14,9 @@ import pyarrow as pa
 
 from rulstream.errors import InvalidInput, TooLarge, UnsupportedMedia
 from rulstream.tables.hints import FILE_LIMITS, NO_HINTS, Hints, Limits, Source
-from rulstream.tables.parsing.delimited import read_delimited, tidied
+from rulstream.tables.parsing.delimited import read_texts, tables_in
 from rulstream.tables.parsing.parquet import read_parquet, typed_table
-from rulstream.tables.parsing.table import Table, listed, quote
+from rulstream.tables.parsing.table import Table, listed, quote, stacked
 
 __all__ = ["Source", "blaming", "read_table", "source_name"]
 
@@ -68,10 +68,11 @@ def read_table(source: Source, hints: Hints = NO_HINTS, limits: Limits | None = 
         else:
             text, encoding = _decoded(content, hints.encoding)
             del content  # Each form of it is as large as the file.
-            content = text.encode(errors="replace")
+            texts = tables_in(text.encode(errors="replace"))
             del text
-            content, outline = tidied(content, limits)
-            table = read_delimited(content, outline, hints.decimal, limits)
+            tables = read_texts(texts, hints.decimal, limits)
+            table = stacked(tables) if len(tables) > 1 else tables[0]
+            limits.check_shape(len(table), table.width)
             if encoding == "cp1252" and not hints.encoding:
                 table.notices.append(
                     "It is not valid UTF-8, so it was read as Windows-1252. If that garbles "

@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import islice
+from itertools import accumulate, islice
 
 from rulstream.errors import InvalidInput
 from rulstream.tables.hints import Limits
@@ -60,10 +60,14 @@ def find_outline(text: bytes, limits: Limits) -> Outline:
         )
     else:
         names, above, start = [name.strip() for name in rows[header]], header, header + 1
+        for other in (header - 1, header + 1):
+            if 0 <= other < len(rows) - 1 and (both := _two_rows(rows, header, other)):
+                names, above, start = both, min(header, other), max(header, other) + 1
+                break
         if not any(any(row[len(names) :]) for row in typical) and not any(names[width:]):
             names = (names + [""] * width)[:width]  # Some lines end in a separator.
         width = len(names)
-        if start < len(rows) - 1 and _is_units(rows[start], width):
+        while start < len(rows) - 1 and _is_units(rows[start], width):
             start += 1
             notices.append(f"Row {start} holds no numbers, and was skipped as a row of units.")
     if any(map(_filled_count, rows[:above])):
@@ -146,16 +150,30 @@ def _header_row(rows: list[Row], width: int) -> int | None:
     worded = [
         n
         for n, row in enumerate(rows)
-        if 2 * _filled_count(row) > width
+        if 2 * sum(map(bool, row)) > width
+        and _filled_count(row) > min(1, width - 1)
         and 4 * _number_count(row) < _filled_count(row)
         and (n < len(rows) - 1 or not _number_count(row))
     ]
     if worded:
-        return max(worded, key=lambda n: min(_filled_count(rows[n]), width))
+        return max(
+            worded, key=lambda n: (len(rows[n]) == width, min(_filled_count(rows[n]), width))
+        )
     # pandas numbers the columns that have no names.
     numbered = [cell.strip() for cell in rows[-1] if NUMBER_LIKE.fullmatch(cell)]
     counting = [[str(n + first) for n in range(len(numbered))] for first in (0, 1)]
     return len(rows) - 1 if len(numbered) > 4 and numbered in counting else None
+
+
+def _two_rows(rows: list[Row], header: int, other: int) -> Row:
+    """Where a header's names repeat and a row beside it tells them apart, as in `P-05.flow`."""
+    upper, lower = ([cell.strip() for cell in rows[n]] for n in sorted((header, other)))
+    if len(upper) != len(lower) or _filled_count(rows[header]) == sum(map(bool, rows[header])):
+        return []
+    # A merged cell is saved once, at its left end.
+    groups: Row = list(accumulate(upper, lambda left, cell: cell or left))
+    names = [".".join(filter(None, pair)) for pair in zip(groups, lower, strict=True)]
+    return names if len(set(names)) == len(names) else []
 
 
 def _is_units(row: Row, width: int) -> bool:

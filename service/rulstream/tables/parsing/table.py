@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,8 +12,10 @@ from rulstream.tables.parsing.numbers import NUMBER_LIKE, Notation, Numbers, par
 
 QUOTED_LENGTH = 40
 LISTED = 8
-SAMPLE_RUNS = 10
+SAMPLE_ROWS, SAMPLE_RUNS = 400, 10
 MANY_ROWS = 100_000
+SHEET = "sheet"
+"""The column that is added where several sheets make one table."""
 
 
 class BadRow(NamedTuple):
@@ -44,6 +46,8 @@ class Table:
     faults: dict[int, str] = field(default_factory=dict)
     """The first fault found in each bad row, by the row's number in the file."""
     tags: TagCells | None = None
+    layout: dict[str, Any] = field(default_factory=dict)
+    """What has been settled about its columns so far, by the names of the options."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -116,6 +120,10 @@ class Table:
         names = [self.names[column] for column in columns] if self.names else []
         return replace(self, names=names, columns=[self.columns[column] for column in columns])
 
+    def drop(self, columns: Sequence[int]) -> None:
+        rest = self.only([n for n in range(self.width) if n not in columns])
+        self.names, self.columns = rest.names, rest.columns
+
     def without(self, rows: Flags) -> "Table":
         columns = [column.filter(pa.array(~rows)) for column in self.columns]
         return replace(self, columns=columns, rows=self.rows[~rows])
@@ -180,6 +188,26 @@ class Table:
         rows = sorted(self.faults)
         indices = self.indices(np.array(rows, np.int64)).tolist()
         return [BadRow(i, row, self.faults[row]) for i, row in zip(indices, rows, strict=True)]
+
+
+def stacked(tables: list[Table]) -> Table:
+    """Tables of text one below the other, by their columns' names. Rows keep their numbers."""
+    first = tables[0]
+    if all(one.names == first.names for one in tables):
+        names, parts = first.names, [one.columns for one in tables]
+    else:
+        names = list(dict.fromkeys(name for one in tables for name in one.names))
+        named = [dict(zip(one.names, one.columns, strict=True)) for one in tables]
+        blanks = [pa.chunked_array([pa.repeat("", len(one))]) for one in tables]
+        parts = [[a.get(name, b) for name in names] for a, b in zip(named, blanks, strict=True)]
+    chunks = ([c for one in each for c in one.chunks] for each in zip(*parts, strict=True))
+    return replace(
+        first,
+        names=names,
+        columns=[pa.chunked_array(one, pa.string()) for one in chunks],
+        rows=np.concatenate([one.rows for one in tables]),
+        faults={row: fault for one in tables for row, fault in one.faults.items()},
+    )
 
 
 def release_cells(rows: int) -> None:

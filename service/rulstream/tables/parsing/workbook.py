@@ -1,4 +1,4 @@
-"""A spreadsheet's sheet, as the table that saving it as text would give."""
+"""A workbook's sheets of one kind, as the table that saving them as text would give."""
 
 import csv
 import functools
@@ -9,16 +9,17 @@ import zlib
 from collections.abc import Iterator
 from xml.etree import ElementTree
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+import pyarrow as pa
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from rulstream.errors import InvalidInput, TooLarge
 from rulstream.tables.hints import Hints, Limits
-from rulstream.tables.parsing.delimited import read_delimited, tidied
-from rulstream.tables.parsing.table import Table, listed, quote
+from rulstream.tables.parsing.delimited import read_texts
+from rulstream.tables.parsing.table import SHEET, Table, listed, quote, stacked
 
 # A sheet is loaded as a full rectangle, so a large one must not be nearly empty.
 SMALL_SHEET_CELLS, MOST_CELLS_PER_FILLED = 1_000_000, 20
-SCANNED_AT_ONCE = 2**22
+SCANNED_AT_ONCE, TITLE_ROWS = 2**22, 50
 _EXTENT = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"')
 _FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3}\d{1,9})"[^>/]*><(?!/)')
 
@@ -40,20 +41,38 @@ def read_workbook(content: bytes, hints: Hints, limits: Limits) -> Table:
     sheets = [sheet for sheet in sheets if sheet.height]
     if not sheets:
         raise InvalidInput("it is empty")
-    sheet = max(sheets, key=lambda one: one.height * one.width)
-    limits.check_shape(sheet.total_height, sheet.total_width)
+    largest = max(sheets, key=lambda one: one.height * one.width)
+    limits.check_shape(sum(one.total_height for one in sheets), largest.total_width)
+    (table,) = read_texts([_text(largest)], hints.decimal, limits)
+    heading = set(table.names) - {""}
+    alike = [one for one in sheets if one is largest or _is_headed(one, heading)]
+    if len(alike) > 1:
+        tables = read_texts([*map(_text, alike)], hints.decimal, limits)
+        for sheet, one in zip(alike, tables, strict=True):
+            one.names = [*one.names, SHEET]
+            one.columns.append(pa.chunked_array([pa.repeat(sheet.name, len(one))]))
+        table = stacked(tables)
+    if len(sheets) > 1:
+        table.notices.append(
+            f"Of {len(sheets)} sheets, {listed([quote(one.name) for one in alike])} were read as "
+            "one table, with its rows numbered on; choose one with --sheet."
+        )
+    return table
+
+
+def _is_headed(sheet: CalamineSheet, heading: set[str]) -> bool:
+    """Whether some row has more than half of these names, and a later one has data."""
+    rows = ({str(cell).strip() for cell in row} for row in sheet.to_python(nrows=TITLE_ROWS)[:-1])
+    return any(2 * len(row & heading) > len(heading | (row - {""})) for row in rows)
+
+
+def _text(sheet: CalamineSheet) -> bytes:
     text = io.StringIO()
     csv.writer(text, delimiter="\t").writerows(
         [int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in row]
         for row in sheet.to_python(skip_empty_area=False)
     )
-    table = read_delimited(*tidied(text.getvalue().encode(), limits), hints.decimal, limits)
-    if len(sheets) > 1:
-        table.notices.append(
-            f"Only the largest of {len(sheets)} sheets was read, {quote(sheet.name)}; "
-            "choose another with --sheet."
-        )
-    return table
+    return text.getvalue().encode()
 
 
 def _reaches(content: bytes, limits: Limits) -> Iterator[tuple[str, tuple[int, str, int]]]:

@@ -9,8 +9,9 @@ from rulstream.errors import InvalidInput
 from rulstream.lives.timeline import Overhauls, lives_of, origins
 from rulstream.model.bundle import Manifest
 from rulstream.tables.columns.outcomes import Outcome
-from rulstream.tables.grouping import changes, greatest, groups_of, least
-from rulstream.tables.log import Log
+from rulstream.tables.grouping import greatest, groups_of, least
+from rulstream.tables.hints import Hints
+from rulstream.tables.log.repairs import Log
 from rulstream.tables.parsing.table import BadRow, listed, quote
 from rulstream.tables.rows.clock import Clock, find_clock, model_clock
 from rulstream.tables.rows.overhauls import (
@@ -20,8 +21,13 @@ from rulstream.tables.rows.overhauls import (
     stood_notices,
 )
 from rulstream.tables.rows.records import Records
-from rulstream.tables.rows.repeats import completed, disagree
+from rulstream.tables.rows.repeats import completed
+from rulstream.tables.rows.restarts import numbered_at_restarts
+from rulstream.tables.rows.sensor_events import with_answers
 from rulstream.tables.rows.strays import find_strays
+
+UNCUT = "(uncut)"
+"""Among the extra columns: a counter that ran on through overhauls, as the file has it."""
 
 
 @dataclass(frozen=True)
@@ -35,10 +41,10 @@ class History:
 
 
 def in_cycles(
-    records: Records, model: Manifest | None, log: Log | None, purpose: Purpose
+    records: Records, hints: Hints, model: Manifest | None, log: Log | None, purpose: Purpose
 ) -> History:
-    records = _numbered_at_restarts(records)
-    causes = find_strays(records, model)
+    records = with_answers(numbered_at_restarts(records, hints.restarts))
+    causes = {} if hints.strays == "keep" else find_strays(records, model)
     strays = records.bad_rows(causes)
     records = replace(records.without(causes), bad=records.bad)
     failures = flagged_failures(records, purpose)
@@ -59,6 +65,7 @@ def in_cycles(
             sent = _to_send(records, starts, wanted, log)
     if purpose is not Purpose.SEND and starts.any():
         records = replace(records, times=records.times - starts)
+        records.extra = records.extra | {UNCUT: records.times + starts}
     records = records.keep(wanted)
     if purpose is not Purpose.LEARN:
         records = replace(records, life_numbers=np.zeros(len(records), np.int64))
@@ -66,24 +73,6 @@ def in_cycles(
     records = completed(clock.counted(records))
     sent = replace(sent, at=np.floor((sent.at - (clock.origin or 0)) / (clock.step or 1) + 0.5))
     return History(records.keep(records.sound), strays, sent, clock)
-
-
-def _numbered_at_restarts(records: Records) -> Records:
-    """Where a counter starts again right after a failure, only the file's order parts the lives."""
-    marked = records.outcomes >= Outcome.FAILED_LIFE
-    if records.clock.dated or records.life_numbers.any() or not marked.any():
-        return records
-    order = np.argsort(records.engines, kind="stable")
-    engines, times = records.engines[order], records.times[order]
-    steps, first = changes(engines, times), engines.searchsorted(engines)
-    begins = (steps < 0) & np.roll(marked[order], 1) & (times <= times[first])
-    begins &= changes(engines, records.file_numbers[order].astype(np.float64)) == 0
-    begins[begins] = disagree(records.values[order[begins]], records.values[order[first[begins]]])
-    if not begins.any() or (steps < 0).sum() > 0.2 * len(steps):
-        return records
-    numbers = np.empty(len(order), np.int64)
-    numbers[order] = begins.cumsum() - begins.cumsum()[first] + 1
-    return replace(records, life_numbers=numbers)
 
 
 def _cut(records: Records, overhauls: Overhauls, logged: bool) -> tuple[Records, Doubles, Flags]:

@@ -1,8 +1,10 @@
 """Several files as one fleet, joined by id and time, unless their ids only happen to recur."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,9 +15,10 @@ from rulstream.model.bundle import Column
 from rulstream.names import key
 from rulstream.tables.columns.header import Header
 from rulstream.tables.columns.outcomes import Outcome
-from rulstream.tables.columns.roles import AGES
 from rulstream.tables.grouping import by_time, changes, greatest, groups_of, least
+from rulstream.tables.layout.proposal import AGES
 from rulstream.tables.parsing.table import listed, quote
+from rulstream.tables.questions import Question, option
 from rulstream.tables.rows.records import ROW_FIELDS, Records
 from rulstream.tables.rows.repeats import disagree
 from rulstream.tables.rows.strays import LEAP
@@ -80,7 +83,7 @@ def fleets_in(parts: Sequence[Records]) -> list[Records]:
     fleets: list[list[Records]] = []
     for part in parts:
         for fleet in fleets:
-            if part.id_name is not None and all(_of_one_fleet(one, part) for one in fleet):
+            if all(_of_one_fleet(one, part) for one in fleet):
                 fleet.append(part)
                 break
         else:
@@ -90,7 +93,7 @@ def fleets_in(parts: Sequence[Records]) -> list[Records]:
 
 def _of_one_fleet(first: Records, second: Records) -> bool:
     """Files of two fleets give other values for most times of the ids that they share."""
-    if first.id_name is None or not _alike(first, second):
+    if not _alike(first, second):
         return False
     is_export = AGES in first.extra or AGES in second.extra  # Its means differ from any sample.
     if is_export or not set(first.engine_ids) & set(second.engine_ids):
@@ -161,11 +164,30 @@ def _stacked(parts: Sequence[Records]) -> Records:
             name: np.concatenate([one.extra.get(name, np.full(len(one), np.nan)) for one in parts])
             for name in dict.fromkeys(name for part in parts for name in part.extra)
         },
-        marks={
-            name: np.concatenate([one.marks.get(name, np.zeros(len(one), bool)) for one in parts])
-            for name in dict.fromkeys(name for part in parts for name in part.marks)
+        layout={name: one for part in reversed(parts) for name, one in part.layout.items()},
+        events={
+            one: [event for part in parts for event in part.events.get(one, [])]
+            for one in {engine_id for part in parts for engine_id in part.events}
         },
     )
+
+
+def check_file_names(parts: Sequence[Records]) -> None:
+    """Files with no ids whose times follow one another may be periods of one engine."""
+    spans = sorted(
+        (one.times.min(), one.times.max(), one.engine_ids[0])
+        for one in parts
+        if one.id_name is None and len(one)
+    )
+    for (_, end, first), (start, _, second) in pairwise(spans):
+        if start > end and first != second:
+            shared = re.match(r"(.+?)([_ ]).*\n\1\2", f"{first}\n{second}")
+            raise Question(
+                f"{quote(second)} begins after {quote(first)} ends, and neither has ids",
+                option("engine", f"{{engine}}{shared[2]}*" if shared else first)
+                + " for one engine",
+                option("engine", "{engine}") + " if each file is an engine",
+            )
 
 
 def check_files_meet(fleet: Records) -> None:

@@ -1,23 +1,29 @@
 """A table's rows once its columns are understood: arrays of numbers, with the cells let go."""
 
+import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
+from typing import Any, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rulstream.arrays import Doubles, Flags, Floats, Ints
 from rulstream.errors import InvalidInput
+from rulstream.lives.events import Event, Kind
 from rulstream.model.bundle import Column, Manifest
 from rulstream.names import key
 from rulstream.tables.columns import identity
-from rulstream.tables.columns.header import CYCLE_NAMES
-from rulstream.tables.columns.outcomes import Outcomes, read_marks, read_outcomes
-from rulstream.tables.columns.roles import DATES, Roles
+from rulstream.tables.columns.header import CYCLE_NAMES, Header
+from rulstream.tables.columns.outcomes import Outcomes, read_outcomes
+from rulstream.tables.columns.quality import good_rows
 from rulstream.tables.columns.times import Times, read_times
 from rulstream.tables.columns.values import read_values
+from rulstream.tables.escaping import unescape
 from rulstream.tables.grouping import count_rows, groups_of
 from rulstream.tables.hints import Hints
+from rulstream.tables.layout.proposal import DATES, Layout
 from rulstream.tables.parsing.dates import EPOCH
 from rulstream.tables.parsing.formats import Source, source_name
 from rulstream.tables.parsing.table import BadRow, Table, quote
@@ -57,6 +63,7 @@ class Records:
     inputs: list[Column]
     notices: list[str]
     bad: list[BadRow]
+    layout: dict[str, Any]
     # The rest have one value for each row.
     file_numbers: Ints
     rows: Ints
@@ -74,8 +81,10 @@ class Records:
     values: Floats
     outcomes: Outcomes
     extra: dict[str, Doubles]
-    marks: dict[str, Flags]
-    """For each spare column of very few values, the rows that stand out in it."""
+    answers: NDArray[np.int8] | None = None
+    """[rows, inputs], once the rows are readings: what the `events` say of each value."""
+    events: dict[str, list[Event]] = field(default_factory=dict)
+    """Those about sensors, by engine id. Their `time` is on the same clock as `times`."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -91,8 +100,8 @@ class Records:
             return self
         arrays = {name: getattr(self, name)[positions] for name in ROW_FIELDS}
         extra = {name: values[positions] for name, values in self.extra.items()}
-        marks = {name: values[positions] for name, values in self.marks.items()}
-        return replace(self, **arrays, extra=extra, marks=marks)
+        answers = None if self.answers is None else self.answers[positions]
+        return replace(self, **arrays, extra=extra, answers=answers)
 
     def keep(self, wanted: Flags) -> "Records":
         return self.take(np.flatnonzero(wanted))
@@ -128,55 +137,58 @@ class Records:
 
 
 def read_records(
-    table: Table, source: Source, roles: Roles, hints: Hints, model: Manifest | None
+    table: Table, source: Source, layout: Layout, hints: Hints, model: Manifest | None
 ) -> Records:
     """A row whose time can't be read is left out at once, and is among the bad ones."""
-    engine, clock = roles.keys.engine, roles.keys.clock
-    engine_ids: list[str] = []
+    engine, clock = layout.keys.engine, layout.keys.clock
     engines = life_numbers = np.zeros(len(table), np.int64)
     if engine is not None:
         engine_ids, engines = identity.read_engines(table, engine, clock[0] if clock else None)
-    elif isinstance(source, bytes):
+    elif isinstance(source, bytes) and not hints.engine:
         found = table.labels(range(table.width))
         raise InvalidInput(f"there is no engine id among columns {found}: add `engine_id`")
+    else:
+        engine_ids = [identity.id_from_name(source_name(source), hints.engine)]
+        table.notices.append("There is no id column, so the file is one engine; see --engine.")
     lives = engines
-    if roles.life is not None:
-        life_numbers = identity.read_life_numbers(table, roles.life)
+    if layout.life is not None:
+        life_numbers = identity.read_life_numbers(table, layout.life)
         lives = groups_of(engines, life_numbers)
     if clock:
         takes_dates = not model or bool(model.timing) or model.time_origin is None
         times = read_times(table, clock, engines, hints, takes_dates)
     else:
         times = Times(count_rows(lives).astype(np.float64))
-    if engine is None:
-        counter = None if times.dated or roles.life is not None else times.values
-        engine_ids, engines = identity.unnamed_engines(table, source_name(source), counter)
-        lives = lives if counter is None else engines
 
-    values = read_values(table, roles.places, roles.inputs, model)
-    extra = {name: table.checked_numbers(column) for name, column in roles.extra.items()}
-    if roles.date is not None:
+    values = read_values(table, layout.places, layout.inputs, model)
+    if layout.qualities:
+        values[~good_rows(table, layout.qualities, hints)] = np.nan
+    extra = {name: table.checked_numbers(column) for name, column in layout.extra.items()}
+    if layout.date is not None:
         try:  # These only label the readings, so a doubt about them costs no row.
             lenient = replace(table, faults={})
-            extra[DATES] = read_times(lenient, [roles.date], engines, hints, True).values
+            extra[DATES] = read_times(lenient, [layout.date], engines, hints, True).values
         except InvalidInput as error:
             table.notices.append(f"The readings are sent with no dates: {error}.")
     outcomes: Outcomes = np.zeros(len(table), np.int8)
-    if roles.flag is not None:
-        outcomes = read_outcomes(table, roles.flag, lives)
-    marked = {table.names[column]: read_marks(table, column) for column in roles.spare}
-    marks = {name: rows for name, rows in marked.items() if rows is not None}
+    if layout.flag is not None:
+        outcomes = read_outcomes(table, layout.flag, lives)
+    named = {"id": engine, "cycle": next(iter(clock), None), "failed": layout.flag}
+    found_as = {role: table.name(n) or str(n + 1) for role, n in named.items() if n is not None}
+    if "tag_pattern" in table.layout and not hints.id:
+        found_as.pop("id", None)
     clock_name = table.name(clock[0]) if clock else None
-    return Records(
+    records = Records(
         files=[source_name(source)],
         engine_ids=engine_ids,
         id_name=None if engine is None else table.name(engine),
-        flag_name=None if roles.flag is None else table.label(roles.flag),
-        numbered=[roles.life is not None],
+        flag_name=None if layout.flag is None else table.label(layout.flag),
+        numbered=[layout.life is not None],
         clock=ClockKind(clock_name, times.dated, times.local, times.per_second),
-        inputs=roles.inputs,
+        inputs=layout.inputs,
         notices=table.notices,
         bad=table.bad_rows(),
+        layout=found_as | table.layout,
         file_numbers=np.zeros(len(table), np.int64),
         rows=table.rows,
         indices=table.indices(table.rows),
@@ -188,5 +200,26 @@ def read_records(
         values=values,
         outcomes=outcomes,
         extra=extra,
-        marks=marks,
-    ).keep(np.isfinite(times.values))
+    )
+    for kind, column in layout.events.items():
+        cells, codes = table.distinct(column)
+        is_filled = np.array([bool(cell.strip()) for cell in cells])[codes]
+        for row in np.flatnonzero(is_filled & np.isfinite(times.values)):
+            life = None if times.dated else int(life_numbers[row]) or None
+            for sensor in unescape(cells[codes[row]]).split("|"):
+                add_event(records, engines[row], kind, sensor, times.values[row], life)
+    return records.keep(np.isfinite(times.values))
+
+
+def add_event(
+    records: Records, engine: int, kind: str, sensor: str, at: float, life: int | None
+) -> None:
+    """Its id is the same whenever the file is read, so that a service takes it only once."""
+    names = [[one.name, *one.aliases] for one in records.inputs]
+    name = next((own[0] for own in names if Header(own).has(sensor)), None)
+    if name is None:
+        records.notices.append(f"Warning: a {kind} is for {quote(sensor)}, which is no sensor.")
+        return
+    event_id = f"{kind}-{zlib.crc32(name.encode()):x}-{life or 0}-{at:.0f}"
+    event = Event(cast(Kind, kind), event_id, time=float(at), life=life, sensor=name)
+    records.events.setdefault(records.engine_ids[engine], []).append(event)

@@ -6,7 +6,6 @@ from datetime import timedelta
 import numpy as np
 
 from rulstream.arrays import Flags, Floats, Ints
-from rulstream.tables.grouping import changes
 from rulstream.tables.parsing.dates import DAY, EPOCH
 from rulstream.tables.rows.records import Records
 
@@ -56,7 +55,7 @@ def conflicts(records: Records, later: Ints, first: Ints) -> dict[int, str]:
     """For each later row, the cause of its having other values than the first."""
     if not len(later):
         return {}
-    restarted, are_many = _follows_a_restart(records), 4 * len(later) > len(records)
+    are_many = 4 * len(later) > len(records)
     may_change_clocks = records.clock.local and not are_many and (records.times % DAY).any()
 
     def cause(row: int, other: int) -> str:
@@ -69,34 +68,18 @@ def conflicts(records: Records, later: Ints, first: Ints) -> dict[int, str]:
             return "The files disagree: remove one of the rows, or rename the engine in one file"
         if may_change_clocks and _at_a_clock_change(records.times[row]):
             return "The hour repeats at a clock change: give the zone, as --timezone Europe/Berlin"
-        if restarted[row] and not records.clock.dated:
-            return (
-                "The count starts again: number an engine's lives in a column `life`, or if "
-                "this is another engine, name the id's column with --id"
-            )
         if are_many:
             return (
                 "Many rows share their time: name the column that tells engines apart with --id, "
                 "or a finer clock with --cycle, or sum up each cycle's samples in one row"
             )
-        return "One reading was saved twice with different values: remove the wrong row"
+        return "Remove the wrong row, or if the count starts again, number the lives in `life`"
 
     return {
         row: f"{records.place(other)} has other values for {records.time(row)} of "
         f"{records.engine(row)}. {cause(row, other)}"
         for row, other in zip(later.tolist(), first.tolist(), strict=True)
     }
-
-
-def _follows_a_restart(records: Records) -> Flags:
-    """Whether a row is in a run of rising times that began with a fall."""
-    lives = records.lives()
-    order = np.argsort(lives, kind="stable")
-    steps = changes(lives[order], records.times[order])
-    runs = (~(steps > 0)).cumsum()
-    restarted = np.empty(len(order), bool)
-    restarted[order] = (np.bincount(runs, steps < 0) > 0)[runs] & (np.bincount(runs) > 2)[runs]
-    return restarted
 
 
 def _at_a_clock_change(time: float) -> bool:

@@ -9,8 +9,8 @@ import numpy as np
 
 from rulstream.errors import InvalidInput
 from rulstream.lives.steps import StepRules
-from rulstream.tables.columns.roles import AGES
 from rulstream.tables.grouping import by_time
+from rulstream.tables.layout.proposal import AGES
 from rulstream.tables.rows.records import Records
 
 SPARE_STOPS, STOPS_PER_ROW = 100_000, 10

@@ -11,9 +11,10 @@ from rulstream.lives.timeline import Overhauls, TimedReadings, fold_history, liv
 from rulstream.model.bundle import Manifest
 from rulstream.readings import cuts_between
 from rulstream.tables.columns.outcomes import Outcome
-from rulstream.tables.columns.roles import AGES
 from rulstream.tables.grouping import by_time
-from rulstream.tables.log import Log
+from rulstream.tables.hints import Hints
+from rulstream.tables.layout.proposal import AGES
+from rulstream.tables.log.repairs import Log
 from rulstream.tables.parsing.table import BadRow
 from rulstream.tables.rows.counted import History, latest_open_life
 from rulstream.tables.rows.overhauls import (
@@ -25,6 +26,7 @@ from rulstream.tables.rows.overhauls import (
 )
 from rulstream.tables.rows.records import Records
 from rulstream.tables.rows.repeats import conflicts
+from rulstream.tables.rows.sensor_events import with_answers
 from rulstream.tables.rows.stops import with_exported_stops
 from rulstream.tables.rows.strays import find_strays
 
@@ -34,7 +36,12 @@ ONE_VISIT = 3600
 
 
 def in_steps(
-    records: Records, rules: StepRules, model: Manifest | None, log: Log | None, purpose: Purpose
+    records: Records,
+    rules: StepRules,
+    hints: Hints,
+    model: Manifest | None,
+    log: Log | None,
+    purpose: Purpose,
 ) -> History:
     """To send, the samples as they are. Otherwise a row for each running step, in order."""
     strays: list[BadRow] = []
@@ -42,7 +49,9 @@ def in_steps(
     positions, folds, sent = [np.zeros(0, np.int64)], [], [Overhauls.none()]
     for batch in _by_engines(records):
         part = records.take(batch)
-        causes = find_strays(part, model, rules.timing.step_seconds)
+        causes = (
+            {} if hints.strays == "keep" else find_strays(part, model, rules.timing.step_seconds)
+        )
         strays += part.bad_rows(causes)
         batch = np.delete(batch, list(causes))
         part = records.take(batch)
@@ -197,6 +206,7 @@ def _as_folded(
         life_numbers=joined("lives"),
         outcomes=np.select([joined("failed"), closed], choices, outcomes).astype(np.int8),
     )
+    steps = with_answers(steps)
     if purpose is Purpose.LEARN:
         return steps
     return steps.keep(latest_open_life(steps, closed) & ~joined("filling"))

@@ -9,7 +9,7 @@ from rulstream.model.timing import RunningRule, Timing
 from rulstream.tables.columns.header import Header
 from rulstream.tables.grouping import greatest, groups_of, least
 from rulstream.tables.hints import SECONDS_IN, Hints
-from rulstream.tables.log import Log
+from rulstream.tables.log.repairs import Log
 from rulstream.tables.parsing.table import listed, quote
 from rulstream.tables.rows.clock import is_regular, sample_gaps, usual_gap
 from rulstream.tables.rows.records import Records

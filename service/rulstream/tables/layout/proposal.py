@@ -1,92 +1,106 @@
 """Which column of a table serves which purpose, as a model needs or as training finds."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from rulstream.errors import InvalidInput
+from rulstream.lives.events import ABOUT_A_SENSOR
 from rulstream.lives.steps import sample_columns
 from rulstream.model.bundle import Column, Manifest
+from rulstream.names import key
 from rulstream.tables.columns.header import DATE_NAMES, NASA_NAMES, Header, is_index
-from rulstream.tables.columns.identity import find_life_column
-from rulstream.tables.columns.keys import Keys, find_keys, repeats_the_date
-from rulstream.tables.columns.matching import match_columns
+from rulstream.tables.columns.identity import counts_rows, find_life_column
 from rulstream.tables.columns.outcomes import find_flag
+from rulstream.tables.columns.quality import find_qualities
 from rulstream.tables.columns.times import holds_dates, is_dated
 from rulstream.tables.columns.words import possible_levels
 from rulstream.tables.escaping import unescape
 from rulstream.tables.hints import Hints
+from rulstream.tables.layout.keys import Keys, find_keys, repeats_the_date
+from rulstream.tables.layout.matching import match_columns
 from rulstream.tables.parsing.table import Table, quote
 
 AGES, DATES = "(ages)", "(dates)"
 """Keys among the extra columns: an export's cycles beside its times, and dates beside cycles."""
+_COUNTER = re.compile(r"(row|rec|record|line|seq|sequence|sample|scan)?(n[or]?|num|number|id)?")
 
 
 @dataclass
-class Roles:
+class Layout:
     keys: Keys
     life: int | None
     flag: int | None
+    qualities: list[int]
+    events: dict[str, int]
+    """An export's columns that name sensors, by their kind of event."""
+    extra: dict[str, int]
     inputs: list[Column]
     places: list[int | None]
     """Each input's column, if the table has one."""
-    spare: list[int]
-    """The columns that no one named, any of which might be a failure flag in disguise."""
-    extra: dict[str, int] = field(default_factory=dict)
     date: int | None = None
     """A column that dates the readings of a model that counts cycles."""
 
 
-def find_roles(
+def propose(
     table: Table,
     hints: Hints,
     model: Manifest | None,
     *,
-    ignore: Sequence[str] = (),
-    failed: str | None = None,
+    learning: bool,
     extra: Sequence[str] = (),
     by_date: bool = False,
     partial: bool = False,
-) -> Roles:
+) -> Layout:
     """`extra` names other columns of numbers to read, where the table has them.
 
-    `by_date` is as for `find_keys`, and `partial` as for `match_columns`.
+    The other keywords are as for `find_flag`, `find_keys` and `match_columns`.
     """
     if not model:
         _name_as_nasa_does(table)
     header = Header(table.names)
-    for name in ignore:
-        header.take_given(name, "--ignore", table)
-    flag = header.take_given(failed, "--failed", table) if failed else None
+    rule = sample_columns(model)[len(model.column_names) :] if model else []
+    telling = [header.take([name]) for name in rule]
+    for name in hints.ignore:
+        if not Header(rule).has(name):
+            header.take_given(name, "--ignore", table)
+    flag = header.take_given(hints.failed, "--failed", table) if hints.failed else None
+    events = {kind: n for kind in ABOUT_A_SENSOR if (n := _sensor_names(table, header, kind))}
     if model:
-        rule = [Column(name=name) for name in sample_columns(model)[len(model.column_names) :]]
-        telling = [header.take([one.name]) for one in rule]
         keys, places = match_columns(table, header, model, hints, partial)
     else:
         keys = find_keys(table, header, hints, by_date)
     life = find_life_column(table, header)
-    flag = find_flag(table, header, keys.engine) if flag is None else flag
+    kept = header.find([*hints.keep, *(hints.running or ())[:1]])
+    header.taken.update(kept)
+    flag = find_flag(table, header, keys.engine, learning) if flag is None else flag
+    qualities = find_qualities(table, header, hints, of_tags=False)
+    header.taken.difference_update(kept)
     extras = {name: column for name in extra if (column := header.take([name])) is not None}
     dated = bool(keys.clock) and is_dated(table, keys.clock) if not model or model.timing else False
     if dated and life is not None and (ages := header.take(["cycle"], exact=True)) is not None:
         extras[AGES] = ages
-    dates = header.find(("time", *DATE_NAMES)) if model and not dated else []
-    date = next((column for column in dates if holds_dates(table, column)), None)
-    spare = [
-        n
-        for n, name in enumerate(table.names)
-        if n not in header.taken and not is_index(name) and n != date
-    ]
+    shared = keys, life, flag, qualities, events, extras
     if not model:
-        inputs = _find_inputs(table, header, dated)
-        return Roles(keys, life, flag, list(inputs.values()), list(inputs), spare, extras)
-    if spare:
+        inputs = _find_inputs(table, header, dated, kept)
+        return Layout(*shared, list(inputs.values()), list(inputs))
+    dates = [] if dated else header.find(("time", *DATE_NAMES))
+    date = next((column for column in dates if holds_dates(table, column)), None)
+    if spare := [n for n in header.free() if not is_index(table.names[n]) and n != date]:
         table.notices.append(f"Not used: column {table.labels(spare)}.")
     if None in telling and not partial and AGES not in extras:
-        table.notices.append(f"Warning: with no column {quote(rule[0].name)}, stops count as wear.")
-    columns = model.settings + model.sensors + rule
-    return Roles(keys, life, flag, columns, places + telling, spare, extras, date)
+        table.notices.append(f"Warning: with no column {quote(rule[0])}, stops count as wear.")
+    columns = model.settings + model.sensors + [Column(name=name) for name in rule]
+    return Layout(*shared, columns, places + telling, date)
+
+
+def _sensor_names(table: Table, header: Header, kind: str) -> int | None:
+    """An export's column of this kind of event. One of numbers is some machine's own signal."""
+    found = [n for n in header.find([kind]) if not np.isfinite(table.numbers(n).values).any()]
+    header.taken.update(found)
+    return next(iter(found), None)
 
 
 def _name_as_nasa_does(table: Table) -> None:
@@ -108,7 +122,11 @@ def _name_as_nasa_does(table: Table) -> None:
     )
 
 
-def _find_inputs(table: Table, header: Header, dated: bool) -> dict[int, Column]:
+def _is_counter(table: Table, column: int) -> bool:
+    return bool(_COUNTER.fullmatch(key(table.names[column]))) and counts_rows(table, column)
+
+
+def _find_inputs(table: Table, header: Header, dated: bool, kept: list[int]) -> dict[int, Column]:
     """Every column that may be an input. Whether it is one also depends on the other files."""
     inputs: dict[int, Column] = {}
     left_out: dict[str, list[int]] = {"text": [], "dates": [], "row numbers or nameless": []}
@@ -117,7 +135,7 @@ def _find_inputs(table: Table, header: Header, dated: bool) -> dict[int, Column]
             continue
         numbers = table.numbers(column)
         levels = possible_levels(table, column) if numbers.is_text else []
-        if is_index(name):
+        if is_index(name) or (dated and column not in kept and _is_counter(table, column)):
             left_out["row numbers or nameless"] += [column] * bool(
                 np.isfinite(numbers.values).any()
             )

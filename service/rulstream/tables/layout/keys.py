@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from rulstream.arrays import Ints
-from rulstream.errors import InvalidInput
 from rulstream.names import key, name_words, plain
 from rulstream.tables.columns.header import (
     CYCLE_NAMES,
@@ -17,14 +16,22 @@ from rulstream.tables.columns.header import (
     Header,
     is_index,
 )
+from rulstream.tables.columns.identity import counts_rows
 from rulstream.tables.columns.times import holds_dates, holds_times_of_day, is_dated
 from rulstream.tables.grouping import changes, group_count, groups_of
 from rulstream.tables.hints import ROW_ORDER, Hints
-from rulstream.tables.parsing.table import Table
+from rulstream.tables.parsing.table import SAMPLE_ROWS, SHEET, Table
+from rulstream.tables.questions import Question, option
 
 COUNTS_DOWN = re.compile(r"rul|remain|left|ttf|tofail|until")
 # Beside a column of dates, a column of such a name and range only repeats a part of them.
 _CALENDAR = {"year": 2100, "month": 12, "week": 53, "day": 31, "weekday": 7, "hour": 24}
+# These may also head a sensor or a state, so they name the id only where the cells agree.
+EQUIPMENT = re.compile(
+    r"(pump|motor|compressor|fan|turbine|generator|bearing|battery|cell|filter|disk|drive|"
+    r"vehicle|truck|rig|host|tag)(id|no|nr|num|number|name)?"
+)
+MOST_LABELS = 4
 
 ClockColumns = tuple[int, ...]
 """One column, or a date's parts in several. With none, each engine's rows are counted."""
@@ -48,38 +55,49 @@ def find_keys(table: Table, header: Header, hints: Hints, by_date: bool) -> Keys
     elif hints.cycle:
         clocks = with_partner(table, header, header.take_given(hints.cycle, "--cycle", table))
     elif not (clocks := likely_clocks(table, header)):
-        raise InvalidInput(
-            f"there is no cycle or time column among {table.labels(range(table.width))}. Name it "
-            "with --cycle, or use --cycle rows if each engine's rows are in order from its first"
-        )
+        raise no_clock(table, header)
     if by_date and not hints.cycle:
         clocks = [one for one in clocks if is_dated(table, one)] or clocks
     engine = header.take(ENGINE_NAMES) if engine is None else engine
-
-    def owner(clock: ClockColumns) -> int | None:
-        others = {column for one in clocks for column in one}
-        return likely_id(table, header, clock, others) if engine is None else engine
-
+    # Whether a clock advances shows only within an engine, so any label may stand for that.
+    owners = [engine] if engine is not None else [None, *_labels(table, header)][:MOST_LABELS]
     clock = clocks[0]
     if len(clocks) > 1 and key(table.names[clock[0]]) not in CYCLE_NAMES:
-        clock = next((one for one in clocks if _advances(table, header, one, owner(one))), clock)
+        advancing = (one for one in clocks for n in owners if _advances(table, header, one, n))
+        clock = next(advancing, clock)
         if is_dated(table, clock):  # With its time of day, if that stands apart.
             clock = [one for one in clocks if one[0] == clock[0]][-1]
-    keys = Keys(owner(clock), clock)
-    claim(table, header, keys, guessed_id=engine is None)
-    return keys
+    return settled_keys(table, header, hints, engine, clock)
 
 
-def claim(table: Table, header: Header, keys: Keys, guessed_id: bool) -> None:
-    header.taken.update(keys.clock, () if keys.engine is None else [keys.engine])
-    if guessed_id and keys.engine is not None:
-        label = table.label(keys.engine)
-        table.notices.append(f"Column {label} was read as the engine id; name another with --id.")
+def no_clock(table: Table, header: Header) -> Question:
+    free = [n for n in range(table.width) if n not in header.taken and may_count_up(table, n)]
+    return Question(
+        f"no column among {table.labels(range(table.width))} is known for a cycle or a time. "
+        "With none, each engine's rows must be in order from its first cycle",
+        *(option("cycle", table.name(n) or str(n + 1)) for n in free[:1] if counts_rows(table, n)),
+        option("cycle", ROW_ORDER),
+    )
+
+
+def settled_keys(
+    table: Table, header: Header, hints: Hints, engine: int | None, clock: ClockColumns
+) -> Keys:
+    """`engine` is the column that has an id's name, if any does."""
+    header.taken.update(clock)
+    is_doubtful = engine is not None and not hints.id and key(table.name(engine)) == "id"
+    if is_doubtful and engine is not None and clock and counts_rows(table, engine):
+        is_series = group_count(*_codes(table, clock)) == len(table) > 10
+        engine = None if is_series or _labels(table, header) else engine
+    if engine is None and not hints.engine:
+        engine = _unnamed_id(table, header, clock)
+    header.taken.update(() if engine is None else [engine])
+    return Keys(engine, clock)
 
 
 def likely_clocks(table: Table, header: Header) -> list[ClockColumns]:
     """Cycles come first, then ages, then dates, since a date does not tell an age."""
-    free = [column for column in range(len(table.names)) if column not in header.taken]
+    free = header.free()
     named = header.find(CYCLE_NAMES + TIME_NAMES + DATE_NAMES)
     dates = [column for column in dict.fromkeys(named + free) if holds_dates(table, column)]
     hours = [column for column in free if holds_times_of_day(table, column)]
@@ -108,7 +126,7 @@ def calendar_clocks(header: Header) -> list[ClockColumns]:
 
 def with_partner(table: Table, header: Header, column: int) -> list[ClockColumns]:
     """A column as the clock, and then, if dates and times of day stand apart, both together."""
-    others = [n for n in range(len(table.names)) if n != column and n not in header.taken]
+    others = sorted(set(header.free()) - {column}, key=lambda n: abs(n - column - 0.1))
     if holds_times_of_day(table, column):
         return [(n, column) for n in others if holds_dates(table, n)] or [(column,)]
     if holds_dates(table, column):
@@ -140,31 +158,50 @@ def _advances(table: Table, header: Header, clock: ClockColumns, engine: int | N
     return bool(max((steps > 0).sum(), (steps < 0).sum()) >= 0.9 * np.isfinite(steps).sum() > 0)
 
 
-def likely_id(table: Table, header: Header, clock: ClockColumns, barred: set[int]) -> int | None:
-    """A column of a few labels that tells rows of one time apart, or else one before the values."""
-    lives = header.find(LIFE_NAMES)
-    labels, leading, is_leading = {}, [], True
-    for column, name in enumerate(table.names):
-        if column in header.taken or column in barred or column in lives or is_index(name):
-            continue
-        numbers = table.numbers(column)
-        if numbers.is_text or (numbers.values == np.rint(numbers.values)).mean() > 0.99:
-            cells, codes = table.distinct(column)
-            if 3 * len(cells) <= len(table):
-                labels[column] = codes
-                numbered = numbers.is_text and all(re.search(r"\d", cell) for cell in cells)
-                # An engine's rows usually stand together, where a mode comes and goes.
-                if is_leading and (numbered or np.count_nonzero(np.diff(codes)) < len(cells)):
-                    leading.append((not numbered, column))
-        is_leading &= numbers.is_text
-    times = _codes(table, (*clock, *lives))
-    if clock and (alone := group_count(*times)) < 0.99 * len(table):
-        for column, codes in labels.items():
-            # A text may leave a few rows of one time together, as a clock change does.
-            share = 0.9 if table.numbers(column).is_text else 0.99
-            if group_count(codes, *times) >= max(share * len(table), alone + 1):
-                return column
-    return min(leading)[1] if leading else None
+def _labels(table: Table, header: Header) -> list[int]:
+    """The free columns of words or whole numbers in which each comes a few times at least."""
+    found, lives = [], header.find(LIFE_NAMES)
+    for column in header.free():
+        numbers = table.sample(SAMPLE_ROWS, column).numbers(0)
+        is_label = numbers.is_text or (numbers.values == np.rint(numbers.values)).mean() > 0.99
+        is_other = column in lives or is_index(table.names[column]) or holds_dates(table, column)
+        if is_label and not is_other and 3 * len(table.distinct(column)[0]) <= len(table):
+            found.append(column)
+    return found
+
+
+def _unnamed_id(table: Table, header: Header, clock: ClockColumns) -> int | None:
+    """A label that tells rows of one time apart, or is like P-05, if it is named for equipment."""
+    labels = _labels(table, header)
+    times = _codes(table, (*clock, *header.find(LIFE_NAMES))) if labels else []
+    alone = group_count(*times) if clock and labels else len(table)
+
+    def tells_apart(column: int) -> bool:
+        # A few rows of one time may stay together, as at a clock change.
+        count = group_count(*_codes(table, (column,)), *times)
+        return count >= max(0.9 * len(table), alone + 1)
+
+    def is_like_ids(column: int) -> bool:
+        cells, codes = table.distinct(column)
+        if table.numbers(column).is_text and all(re.search(r"\d", cell) for cell in cells):
+            return True
+        # An engine's rows usually stand together, where a mode comes and goes.
+        is_first = column == 0 or table.names[column] == SHEET
+        return is_first and int(np.count_nonzero(np.diff(codes))) < len(cells)
+
+    parting = [n for n in labels if alone < 0.99 * len(table) and tells_apart(n)]
+    found = parting or [*filter(is_like_ids, labels)]
+    for column in found:
+        name = key(table.names[column])
+        if EQUIPMENT.fullmatch(name) or (name == SHEET and parting):
+            return column
+    if not found:
+        return None
+    raise Question(
+        f"no column is named as the engine's id, and {table.labels(found)} may hold it",
+        *(option("id", table.names[column]) for column in found[:MOST_LABELS]),
+        option("engine", "{engine}") + " if the file is of one engine",
+    )
 
 
 def _codes(table: Table, columns: tuple[int, ...]) -> list[Ints]:

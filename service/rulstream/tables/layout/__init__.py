@@ -1,0 +1,1 @@
+"""Proposing which column serves which purpose. What is in doubt is asked."""

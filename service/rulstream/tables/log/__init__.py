@@ -1,0 +1,1 @@
+"""Maintenance logs: which of their entries are repairs, and so end a life."""
