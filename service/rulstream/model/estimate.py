@@ -108,5 +108,7 @@ def _age(last: Floats, cycles: float, levels: Doubles, cap: float, aged: Floats)
         else:  # the end may lie anywhere past the cap
             pace = 0.0 if n == UPPER else 1 + WIDENING - level
         # The engine still runs, so some life is left however old the prediction is.
-        least = 0.0 if level < 0.1 else level * min(last[n], max(width, cycles / 4))
+        least = 0.0 if level < 0.1 else level * min(max(width, cycles / 4), cap)
+        if level <= 0.5 or cycles < width:
+            least = min(least, last[n])
         aged[n] = max(last[n] - pace * cycles, least)

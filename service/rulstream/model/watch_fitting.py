@@ -13,7 +13,7 @@ from rulstream.model.watch import Watcher
 from rulstream.model.watch_rule import READINGS_REMEMBERED
 
 PARTS = 8
-RARE = 0.001  # so many of the readings may be glitches
+RARE = 0.0002  # so many of the readings may be glitches
 # A limit is `MARGIN` times the most that training showed, and so many standard deviations more of
 # the parts' means and of their extremes. So it is wide where a few parts leave open what is usual.
 MARGIN, MEANS_APART, EXTREMES_APART = 1.4, 8.0, 2.0
