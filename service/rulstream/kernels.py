@@ -5,6 +5,7 @@ only kernels of that file, and a change to a constant that it imports needs `__p
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar, cast
 
 import numba
@@ -12,12 +13,14 @@ import numba
 Function = TypeVar("Function", bound=Callable[..., object])
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: bool) -> Function:
     """It releases the GIL, checks no index, and divides by zero as numpy does."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    with suppress(RuntimeError):  # no folder can be written to, so each start compiles it
+        compiled.enable_caching()
+    return cast(Function, compiled)
 
 
 def inner_kernel(function: Function) -> Function:
     """A kernel that makes no arrays. Counting references to them would take most of its time."""
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "forceinline": True}
-    return cast(Function, numba.njit(_nrt=False, **options)(function))
+    return kernel(function, _nrt=False, forceinline=True)

@@ -54,10 +54,9 @@ class Account:
         basis = self._cycle - unused
         rest = ""
         if manifest.has_wear_model:
-            rest = f": the estimate is that of cycle {basis}, aged"
-            rest = (
-                rest if basis > 0 and unused < age else ": the estimate has no reading to rest on"
-            )
+            rest = ": the estimate has no reading to rest on"
+            if basis > 0 and unused < age:
+                rest = f": the estimate is that of cycle {basis}, aged"
         if skip == REPEATED:
             text = f"the reading repeats earlier values{rest}"
             self._warn(_reason("frozen", text, since=max(basis + 1, 1)))
@@ -143,12 +142,8 @@ class Account:
         )
         named = standings.nonzero()[0].tolist()
         for n in sorted(named, key=lambda n: (standings[n] != DEPARTED, -sinces[n])):
-            column, standing, since = (
-                manifest.sensors[n],
-                standings[n],
-                self._cycle - int(sinces[n]),
-            )
-            name, value = column.name, _shown(values[n])
+            column, standing = manifest.sensors[n], standings[n]
+            name, value, since = column.name, _shown(values[n]), self._cycle - int(sinces[n])
             expected = _shown(expectations[n]) if judged else None
             if standing == DEPARTED:
                 text = f"{name} has been abnormal since cycle {since}"
@@ -157,15 +152,19 @@ class Account:
                 else:
                     text += f": it reads {_against(column, value, expected)} was expected"
                 self._warn(_reason("departure", text, name, value, expected, since))
-            elif standing == FAR and value is not None and expected is not None:
-                text = f"{name} reads {_against(column, value, expected)} is healthy"
+            elif standing == FAR:
+                text = f"{name} has been far from healthy since cycle {since}"
+                if value is not None and expected is not None:
+                    text += f": it reads {_against(column, value, expected)} is usual"
                 self._explain(_reason("departure", text, name, value, expected, since))
             elif standing == FROZEN:
                 text = f"{name} has not changed since cycle {since}, and is ignored"
                 self._warn(_reason("frozen", text, name, value, expected, since))
             elif standing == MISSING and value is None:
-                text = f"{name} is missing, and was ignored"
-                self._warn(_reason("missing", text, name, None, expected))
+                self._warn(_reason("missing", f"{name} is missing, and was ignored", name))
+            elif standing == MISSING and judged:
+                text = f"{name} reads {value:g}, which stands for no value, and was ignored"
+                self._warn(_reason("missing", text, name, value))
             elif standing == IGNORED:
                 self._verdict["warnings"].append(f"{name} is reported broken, and is ignored")
 

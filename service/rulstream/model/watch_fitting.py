@@ -16,7 +16,7 @@ PARTS = 8
 RARE = 0.0002  # so many of the readings may be glitches
 # A limit is `MARGIN` times the most that training showed, and so many standard deviations more of
 # the parts' means and of their extremes. So it is wide where a few parts leave open what is usual.
-MARGIN, MEANS_APART, EXTREMES_APART = 1.4, 8.0, 2.0
+MARGIN, MEANS_APART, EXTREMES_APART = 1.15, 8.0, 3.0
 MOST_ADDED = 6.0  # spreads
 CONSTANT = 0.001  # of its value: how far a sensor that never moved may move
 RIDGE = 0.001

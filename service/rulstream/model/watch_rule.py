@@ -44,6 +44,7 @@ LARGEST = 1e6  # spreads
 
 # An engine's state is a row of sensors for each average and for each of these. After the rows come
 # the cycles since the wear model saw a reading, and the fingerprints of the last readings.
+# OUT_FOR counts the cycles for which a sensor has been abnormal, or below 0 those of being FAR.
 PAST_LEVEL, PAST_READINGS, SHIFT, TO_LEARN, LAST_VALUE, STILL_FOR, OUT_FOR, ROWS = range(7, 15)
 
 HEALTHY, SPREAD, MEAN = range(3)
@@ -166,30 +167,36 @@ def _watch(
 
     anomaly, trusted, heeded, abnormal, towards = 0.0, 0, 0, 0, False
     for n in range(sensors):
-        standing, was_out, residual = work.standing[n], memory[OUT_FOR, n] > 0, work.drift[n]
+        standing, out_for, residual = work.standing[n], memory[OUT_FOR, n], work.drift[n]
+        is_trusted = False
         if standing == out.BELIEVED:
             standing, residual = _judge(tables, n, gap, memory, work)
+            is_trusted = standing <= out.FAR
             if standing != out.TOWARDS_LIMIT:
                 anomaly = max(anomaly, work.score[n])
-            if standing > out.FAR and not was_out:
+            if not is_trusted and out_for <= 0:
                 # What upsets one sensor may have touched the others, too little to show.
                 skip = out.UPSET
-        elif was_out:  # and nothing has shown that it is mended
-            memory[OUT_FOR, n] += gap
-            if not _is_towards_limit(tables, n, memory[LEVEL, n]):
+        elif out_for:  # and nothing has shown that it is mended
+            memory[OUT_FOR, n] += math.copysign(gap, out_for)
+            if out_for < 0:
+                standing = out.FAR
+            elif not _is_towards_limit(tables, n, memory[LEVEL, n]):
                 standing, anomaly = out.DEPARTED, max(anomaly, HELD_AT)
         found[out.STANDING, n] = standing
         found[out.EXPECTED, n] = values[n] - residual * levels[SPREAD, n]
-        passed[2 + settings + n] -= memory[SHIFT, n] * levels[SPREAD, n]
-        heeded += standing != out.IGNORED and standing != out.TOWARDS_LIMIT
-        towards |= standing == out.TOWARDS_LIMIT
-        if standing <= out.FAR:
-            trusted += 1
-            findings[out.DOUBT] = max(findings[out.DOUBT], standing == out.FAR)
+        if is_trusted:
+            passed[2 + settings + n] -= memory[SHIFT, n] * levels[SPREAD, n]
+            trusted, heeded = trusted + 1, heeded + 1
         else:
-            since = memory[STILL_FOR, n] if standing == out.FROZEN else memory[OUT_FOR, n] - 1
-            found[out.SINCE, n], passed[2 + settings + n] = max(since, 0), np.nan
+            passed[2 + settings + n] = np.nan
+            heeded += standing != out.IGNORED and standing != out.TOWARDS_LIMIT
+        if standing != out.BELIEVED:
+            since = memory[STILL_FOR, n] if standing == out.FROZEN else abs(memory[OUT_FOR, n]) - 1
+            found[out.SINCE, n] = max(since, 0)
+            findings[out.DOUBT] = max(findings[out.DOUBT], standing == out.FAR)
             abnormal += standing == out.DEPARTED
+            towards |= standing == out.TOWARDS_LIMIT
     output[out.ANOMALY], findings[out.ABNORMAL] = anomaly, abnormal
     is_thin = trusted <= 2 * abnormal or 3 * trusted < heeded
     # Sensors on their way to a limit leave nothing to doubt, and the forecast has them.
@@ -285,7 +292,7 @@ def _compare(tables: Tables, condition: int, gap: float, state: Floats, work: Wo
         return
     aside = 0
     for n in range(sensors):
-        is_out = state[OUT_FOR * sensors + n] or state[TO_LEARN * sensors + n]
+        is_out = state[OUT_FOR * sensors + n] > 0 or state[TO_LEARN * sensors + n]
         if is_out or work.standing[n] != out.BELIEVED:
             aside = _put_aside(precision, n, aside, work)
     for _ in range(sensors + 1):
@@ -374,19 +381,21 @@ def _judge(tables: Tables, n: int, gap: float, memory: Floats, work: Work) -> tu
     for view in range(FAST, VIEWS):
         memory[view - FAST, n] = views[view]
     if work.score[n] <= 1:
-        memory[OUT_FOR, n] = 0
         memory[PAST_READINGS, n] += 1
         weight = max(1 / memory[PAST_READINGS, n], min(gap / tables.memory, 1))
         memory[PAST_LEVEL, n] += weight * (drift - memory[PAST_LEVEL, n])
-        is_far = abs(drift) > FAR_FOR_LONGER and views[FAST + LEVEL] / drift > 1.5 * FAST_WEIGHT
-        if (is_far or abs(drift) > FAR_ONCE) and not _is_towards_limit(tables, n, drift):
+        lasts = abs(drift) > FAR_FOR_LONGER and views[FAST + LEVEL] / drift > 1.5 * FAST_WEIGHT
+        is_far = lasts or abs(drift) > FAR_ONCE or views[ROUGH] > FAR_ROUGH
+        if is_far and not _is_towards_limit(tables, n, views[FAST + LEVEL]):
+            memory[OUT_FOR, n] = -_longer(memory[OUT_FOR, n], gap)
             return out.FAR, drift
-        return out.FAR if views[ROUGH] > FAR_ROUGH else out.BELIEVED, from_others
+        memory[OUT_FOR, n] = 0
+        return out.BELIEVED, from_others
 
     for view in range(FAST, VIEWS):
-        if ratios[view] > (HELD_AT if memory[OUT_FOR, n] else 1):
+        if ratios[view] > (HELD_AT if memory[OUT_FOR, n] > 0 else 1):
             memory[view - FAST, n] *= HELD_AT / ratios[view]
-    memory[OUT_FOR, n] += gap if memory[OUT_FOR, n] else 1
+    memory[OUT_FOR, n] = _longer(memory[OUT_FOR, n], gap)
     if ratios[SLOW + OTHERS] > 1:
         # The others will tell when it is mended. Its own past will be out of date by then.
         memory[PAST_READINGS, n] = 0
@@ -397,6 +406,11 @@ def _judge(tables: Tables, n: int, gap: float, memory: Floats, work: Work) -> tu
     if moves and _is_towards_limit(tables, n, views[FAST + LEVEL if worst == ROUGH else worst]):
         return out.TOWARDS_LIMIT, residual
     return out.DEPARTED, residual
+
+
+@inner_kernel
+def _longer(cycles: float, gap: float) -> float:
+    return abs(cycles) + gap if cycles else 1.0
 
 
 @inner_kernel
