@@ -11,11 +11,12 @@ from functools import partial
 import numpy as np
 
 from rulstream.arrays import Doubles, Flags, Floats, Ints
+from rulstream.model import limit_network
 from rulstream.model.coverage import covered
 from rulstream_training.compiled import evaluate
 from rulstream_training.graph import Value
 
-LEVELS = (0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99)
+LEVELS = limit_network.LEVELS  # so that a wear model's quantiles and a limit's can be compared
 Q05, Q10, MEDIAN, Q95 = (LEVELS.index(level) for level in (0.05, 0.1, 0.5, 0.95))
 MISS_RATE = 0.1
 FEWEST_ENGINES = 10

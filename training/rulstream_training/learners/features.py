@@ -15,7 +15,8 @@ from rulstream_training.graph import Value, ints
 from rulstream_training.learners.examples import Examples
 from rulstream_training.learners.memory import Memory
 from rulstream_training.networks.scaling import Scaling, asinh
-from rulstream_training.synthesis.copies import Copier, Copies, Maker, scaled_lives
+from rulstream_training.synthesis.copies import Copier, Copies, scaled_lives
+from rulstream_training.synthesis.maker import Maker
 
 # Neighbouring readings teach the same, so only some are kept as examples.
 CLEAN_ROWS, HARD_ROWS, MADE_ROWS = 40_000, 30_000, 100_000

@@ -15,7 +15,8 @@ from rulstream_training.networks.gru import Gru
 from rulstream_training.networks.network import Network
 from rulstream_training.networks.recurrent import Recurrent
 from rulstream_training.networks.scaling import Scaling
-from rulstream_training.synthesis.copies import Maker, scaled_lives
+from rulstream_training.synthesis.copies import scaled_lives
+from rulstream_training.synthesis.maker import Maker
 
 DEFAULT_LIVES = 60_000  # drawn in all, unless epochs are given
 MANY_LIVES = 400_000
