@@ -91,9 +91,33 @@ async def test_replicas_that_come_later_are_all_waited_for(rig):
         assert await outcome(opened) == "written"
         _, last = (rig.redis("--replicaof", HOST, server.port) for _ in range(2))
         wait_until(lambda: server.call("INFO", "replication").count("state=online") == 2)
+        server.call("SET", "ping", 1)
+        wait_until(lambda: ",offset=0," not in server.call("INFO", "replication"))
         with last.hung():
             await comes_to(opened, "and 2 must")
         await comes_to(opened, "written")
+
+
+@pytest.mark.parametrize("denied", [[], NEITHER])
+async def test_a_replica_that_is_still_loading_is_not_waited_for(rig, denied):
+    server = rig.redis(*QUICK_SYNC)
+    server.call("MSET", *range(400))
+    async with connected(as_user(server, denied)) as opened:
+        assert await outcome(opened) == "written"
+        replica = rig.redis("--replicaof", HOST, server.port, "--key-load-delay", 100_000)
+        wait_until(lambda: "state=online" in server.call("INFO", "replication"))
+        for _ in range(5):
+            assert await outcome(opened) == "written"
+            await asyncio.sleep(0.1)
+        assert ",offset=0," in server.call("INFO", "replication")
+        replica.kill()
+
+
+def test_a_redis_that_hides_its_replicas_is_warned_of_once(rig, caplog):
+    server = rig.redis()
+    for wait_replicas in (None, 0):
+        write(as_user(server, ["-info", "-wait"]), wait_replicas)
+        assert caplog.text.count("no replica is waited for") == 1
 
 
 def test_a_replica_and_a_primary_that_cannot_wait_are_refused(rig):

@@ -25,8 +25,13 @@ ROLL_CALL = (b"WAIT", 1000, 200)
 DURABLE = {"appendonly": "yes", "appendfsync": "always"}
 
 
+def _is_acknowledging(line_of_info: str) -> bool:
+    """A replica is `online` while it still loads the data, but has acknowledged nothing yet."""
+    return "state=online" in line_of_info and ",offset=0," not in line_of_info
+
+
 class Primary(Node):
-    """`wait_replicas` is how many must have a write; None means all that are online."""
+    """`wait_replicas` is how many must have a write; None means all that are in step."""
 
     def __init__(
         self, address: Address, options: dict[str, Any], wait_replicas: int | None
@@ -110,7 +115,7 @@ class Primary(Node):
         evicts = policy.startswith("allkeys") and memory.get("maxmemory") != "0"
         self._eviction = policy if evicts else None
         if self._wait_replicas is None:
-            online = sum("state=online" in value for value in info.values())
+            online = sum(map(_is_acknowledging, info.values()))
             self._note_replicas(online if info else await self._roll_call())
         first, self._inspected_at = self._inspected_at is None, time.monotonic()
         if first:
@@ -125,7 +130,15 @@ class Primary(Node):
         self._online, self._online_at = online, now
 
     async def _roll_call(self) -> int:
-        return sum(await self._ask_unless_denied(ROLL_CALL))
+        was_denied = ROLL_CALL[0] in self._denied
+        answered = await self._ask_unless_denied(ROLL_CALL)
+        if not answered and not was_denied:
+            logger.warning(
+                "Redis at %s denies both INFO and WAIT, so no replica is waited for, and a "
+                "failover can lose acknowledged readings. Allow WAIT, or give --wait-replicas 0",
+                self,
+            )
+        return sum(answered)
 
     async def _warn_if_forgetful(self) -> None:
         found = await self._configuration(*DURABLE)
