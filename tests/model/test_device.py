@@ -1,4 +1,5 @@
 import ctypes
+import hashlib
 import json
 from types import SimpleNamespace
 
@@ -9,11 +10,14 @@ import pytest
 
 from rulstream import Client
 from rulstream.errors import CannotStart
-from rulstream.model.bundle import Bundle, load_bundle
-from rulstream.model.device import CUDA_PROVIDER, OUTPUTS, TREES
+from rulstream.model.bundle import Bundle, load_bundle, shipped_folder
+from rulstream.model.device import CUDA_PROVIDER, OUTPUTS, open_graph
 from rulstream.model.runtime import Model
+from tests.fleet.fleets import bundle_with
 from tests.lives import life
+from tests.model.cuda_stand_ins import check_placement, run_on_stand_ins
 from tests.needs import ROOT
+from tests.pumps import trained
 from tests.servers import rulstream, running_service
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
@@ -31,7 +35,7 @@ def on_cuda():
 @pytest.fixture
 def gpu(monkeypatch):
     """A stand-in for the driver and CUDA's provider. It computes on the CPU, and can be spoilt."""
-    gpu = SimpleNamespace(version=13_000, lacks=(), cpu_only=TREES, spoil=lambda *outputs: outputs)
+    gpu = SimpleNamespace(version=13_000, lacks=(), cpu_only=(), spoil=lambda *outputs: outputs)
 
     def load(name):
         if name.startswith(gpu.lacks):
@@ -132,23 +136,40 @@ def test_a_device_whose_answers_differ_is_refused(gpu, fault):
     assert "differ from the CPU's" in refusal(load_bundle(RELEASED))
 
 
-TREE = """ai.onnx.ml.TreeEnsembleRegressor<
-    n_targets = 1, nodes_modes = ["LEAF"], nodes_treeids = [0], nodes_nodeids = [0],
-    nodes_featureids = [0], nodes_values = [0.0], nodes_truenodeids = [0], nodes_falsenodeids = [0],
-    target_treeids = [0], target_nodeids = [0], target_ids = [0], target_weights = [1.0]
->"""
-
-
-@pytest.mark.parametrize(
-    ("operator", "cause"), [(TREE, "has decision trees"), ("Relu", "no operator would run")]
-)
-def test_a_graph_that_cuda_can_t_run_stays_on_the_cpu(gpu, manifest, operator, cause):
-    gpu.cpu_only = TREES | {"Relu"}
-    graph = onnx.parser.parse_model(f"""
-        <ir_version: 10, opset_import: ["": 20, "ai.onnx.ml": 3]>
-        tiny (float[N, 1] readings) => (float[N, 1] out) {{ out = {operator}(readings) }}
+def test_a_graph_that_cuda_can_t_run_stays_on_the_cpu(gpu):
+    gpu.cpu_only = {"Relu"}
+    graph = onnx.parser.parse_model("""
+        <ir_version: 10, opset_import: ["": 20]>
+        tiny (float[N, 1] readings) => (float[N, 1] out) { out = Relu(readings) }
     """)
-    assert cause in refusal(Bundle(manifest, graph.SerializeToString()))
+    with pytest.raises(CannotStart, match="no operator would run"):
+        open_graph(Bundle(load_bundle().manifest, graph.SerializeToString()), "cuda")
+
+
+def test_the_real_provider_takes_every_heavy_node_and_copies_only_the_outputs(tmp_path_factory):
+    """The other recipes' bundles are checked where they are trained."""
+    check_placement(tmp_path_factory, shipped_folder(), RELEASED, trained(tmp_path_factory))
+
+
+def test_the_stand_ins_show_a_node_that_is_left_to_the_cpu(tmp_path_factory, tmp_path):
+    graph = onnx.load(RELEASED / "model.onnx")
+    next(node for node in graph.graph.node if node.op_type == "Sigmoid").op_type = "Hardmax"
+    content = graph.SerializeToString()
+    checksums = {"model.onnx": hashlib.sha256(content).hexdigest()}
+    bundle = bundle_with(tmp_path / "bundle", RELEASED, checksums=checksums)
+    (bundle / "model.onnx").write_bytes(content)
+    (report,) = run_on_stand_ins(tmp_path_factory, bundle)
+    assert report["on_cpu"] == ["Hardmax"] and report["runs"][0]["copies_to_host"] == 3
+
+
+def test_what_the_real_provider_refuses_starts_with_its_cause(tmp_path_factory):
+    (report,) = run_on_stand_ins(tmp_path_factory, shipped_folder(), STAND_IN_HAS_NO_DEVICE="1")
+    assert report["refusal"].startswith("can't run on CUDA: no CUDA-capable device is detected")
+
+
+@pytest.mark.parametrize("kind", ["watch", "limits"])
+def test_a_bundle_with_no_wear_model_has_no_work_for_a_gpu(tmp_path_factory, kind):
+    assert Model.load(trained(tmp_path_factory, kind), "cuda").device == "cpu"
 
 
 @pytest.mark.gpu

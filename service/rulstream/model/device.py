@@ -4,6 +4,7 @@ import ctypes
 import io
 import logging
 import os
+import re
 import sys
 from contextlib import redirect_stdout
 
@@ -21,10 +22,7 @@ logger = logging.getLogger(__name__)
 
 CUDA_PROVIDER = "CUDAExecutionProvider"
 OUTPUTS = ["prediction", "next_state"]
-# Trees have no CUDA kernel. Fed from the GPU, a last digit could also take them down another branch
-# than `rulstream predict` takes, so a graph with trees runs on the CPU as a whole.
-TREES = {"TreeEnsemble", "TreeEnsembleRegressor", "TreeEnsembleClassifier"}
-HEAVY_OPERATORS = {"GRU", "LSTM", "RNN", "Gemm", "MatMul", "FusedGemm", "FusedMatMul"} | TREES
+HEAVY_OPERATORS = {"GRU", "LSTM", "RNN", "Conv", "Gemm", "MatMul", "FusedGemm", "FusedMatMul"}
 DRIVER, CUDNN = (
     ("nvcuda.dll", "cudnn64_9.dll")
     if sys.platform == "win32"
@@ -32,6 +30,8 @@ DRIVER, CUDNN = (
 )
 CUDA_13 = 13_000  # as the driver numbers it
 FATAL_ONLY = 4
+_PLACE_IN_SOURCE = re.compile(r".*\.(cc|h):\d+ .*?\)( const)?( \[with .*?\])? ")
+_FAILURE = re.compile(r"(?P<code>\w+ failure -?\d+): (?P<cause>.+?) ; ")
 # Planned memory makes a small call quicker, but a plan is kept for every shape that was ever seen.
 FEW_ENGINES = 64
 
@@ -96,28 +96,35 @@ def cpu_session(graph: bytes, plan_memory: bool = False) -> onnxruntime.Inferenc
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
+def cuda_session(graph: bytes) -> onnxruntime.InferenceSession:
+    options = _options()
+    options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+    providers = [(CUDA_PROVIDER, {"use_tf32": "0"})]  # TF32 costs parity with the CPU
+    return onnxruntime.InferenceSession(graph, options, providers, enable_fallback=False)
+
+
 def _open_on_cuda(bundle: Bundle) -> CudaGraph:
     if CUDA_PROVIDER not in onnxruntime.get_available_providers():
         raise CannotStart("this build of ONNX Runtime has no CUDA provider")
     _check_driver()
     _load_libraries()
-    options = _options()
-    options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
     try:
-        session = onnxruntime.InferenceSession(
-            bundle.graph,
-            options,
-            providers=[(CUDA_PROVIDER, {"use_tf32": "0"})],  # TF32 costs parity with the CPU
-            enable_fallback=False,
-        )
+        session = cuda_session(bundle.graph)
         _check_placement(session)
         graph = CudaGraph(session)
         warm_up(graph, open_on_cpu(bundle.graph), bundle.manifest)
     except CannotStart:
         raise
     except Exception as error:  # ONNX Runtime's errors share no base class
-        raise CannotStart(str(error).partition("\n")[0]) from error
+        raise CannotStart(_cause(error)) from error
     return graph
+
+
+def _cause(error: Exception) -> str:
+    """ONNX Runtime puts hundreds of characters of C++ before what CUDA said."""
+    if found := _FAILURE.search(str(error)):
+        return f"{found['cause']} ({found['code']})"
+    return _PLACE_IN_SOURCE.sub("", str(error).partition("\n")[0], count=1)
 
 
 def _check_driver() -> None:
@@ -152,8 +159,6 @@ def _check_placement(session: onnxruntime.InferenceSession) -> None:
     parts = session.get_provider_graph_assignment_info()
     off_cuda = [part for part in parts if part.ep_name != CUDA_PROVIDER]
     stranded = HEAVY_OPERATORS & {node.op_type for part in off_cuda for node in part.get_nodes()}
-    if stranded & TREES:
-        raise CannotStart("this model has decision trees, which run only on the CPU")
     if stranded:
         raise CannotStart(f"{', '.join(sorted(stranded))} would run on the CPU")
     if len(off_cuda) == len(parts):
