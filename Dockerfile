@@ -9,6 +9,10 @@ COPY training training
 COPY models models
 RUN python -m venv /opt/rulstream
 RUN /opt/rulstream/bin/pip install --no-cache-dir --constraint constraints.txt .
+# Compiled for any processor, as the image may run on another than the one that builds it.
+RUN NUMBA_CPU_NAME=generic NUMBA_CACHE_DIR=/opt/rulstream/kernels \
+    /opt/rulstream/bin/python -m rulstream.model.precompile \
+    && chmod -R a+rX /opt/rulstream/kernels
 
 FROM build-cpu AS build-gpu
 RUN /opt/rulstream/bin/pip install --no-cache-dir --constraint constraints.txt ".[gpu]"
@@ -22,12 +26,15 @@ USER 10001:10001
 ENV PATH=/opt/rulstream/bin:$PATH \
     RULSTREAM_HOST=0.0.0.0 \
     RULSTREAM_PORT=8000 \
-    RULSTREAM_DATA_DIR=/data
+    RULSTREAM_DATA_DIR=/data \
+    NUMBA_CPU_NAME=generic \
+    NUMBA_CACHE_DIR=/tmp/kernels
 VOLUME /data
 EXPOSE 8000
 HEALTHCHECK --interval=10s --timeout=5s --start-period=30s \
     CMD ["python", "-c", "import http.client, os, sys; c = http.client.HTTPConnection('127.0.0.1', int(os.environ['RULSTREAM_PORT'])); c.request('GET', '/readyz'); sys.exit(c.getresponse().status != 200)"]
-ENTRYPOINT ["rulstream"]
+# numba reads its cache only from a folder that it can write to. With none, it compiles at the start.
+ENTRYPOINT ["sh", "-c", "cp -RT /opt/rulstream/kernels \"$NUMBA_CACHE_DIR\"; exec rulstream \"$@\"", "rulstream"]
 CMD ["serve"]
 
 FROM runtime AS gpu

@@ -1,5 +1,19 @@
-# The service, a durable Redis, Prometheus, Alertmanager and Grafana. See docs/deploy.md.
+# The service, a durable Redis, notices, Prometheus and Grafana. See docs/deploy.md.
 name: rulstream
+
+x-beside-the-service: &beside-the-service
+  # With no `image`, each gets a tag of its own: two builds of one tag collide.
+  build:
+    context: ..
+    target: cpu
+  healthcheck:
+    disable: true # the image's own asks the service
+  depends_on: [rulstream]
+  restart: unless-stopped
+  read_only: true
+  tmpfs: [/tmp]
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
 
 services:
   rulstream:
@@ -25,30 +39,47 @@ services:
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
 
+  # Tells people of engines, and passes on Prometheus's other alerts.
+  notify:
+    <<: *beside-the-service
+    command: [notify]
+    environment:
+      RULSTREAM_URL: http://rulstream:8000
+      RULSTREAM_API_KEY: ${RULSTREAM_READ_KEY:?set it in deploy/.env}
+      RULSTREAM_NOTIFY_PROMETHEUS: http://prometheus:9090
+      RULSTREAM_NOTIFY_STATE: /data
+      ALERTS_TO: ${ALERTS_TO:-}
+      PAGE_URL: ${PAGE_URL:-http://localhost:8000}
+    volumes:
+      - notify:/data
+
   # Runs only with COMPOSE_PROFILES=mqtt. For several fleets, copy it for each.
   bridge:
+    <<: *beside-the-service
     profiles: [mqtt]
-    image: rulstream:cpu
-    build:
-      context: ..
-      target: cpu
+    command: [bridge]
     environment:
       RULSTREAM_URL: http://rulstream:8000${BRIDGE_FLEET:+/fleets/${BRIDGE_FLEET}}
       RULSTREAM_API_KEY: ${RULSTREAM_API_KEY:?set it in deploy/.env}
+      RULSTREAM_MQTT_METRICS: 0.0.0.0:8001
       RULSTREAM_MQTT_URL: ${RULSTREAM_MQTT_URL:-}
       RULSTREAM_MQTT_TOPIC: ${RULSTREAM_MQTT_TOPIC:-}
       RULSTREAM_MQTT_USER: ${RULSTREAM_MQTT_USER:-}
       RULSTREAM_MQTT_PASSWORD: ${RULSTREAM_MQTT_PASSWORD:-}
-      RULSTREAM_MQTT_METRICS: 0.0.0.0:8001
-    # During a rotation the variable holds two keys.
-    entrypoint: [sh, -c, 'RULSTREAM_API_KEY=$${RULSTREAM_API_KEY%%,*} exec rulstream bridge']
-    healthcheck:
-      disable: true # the image's own asks the service
-    depends_on: [rulstream]
-    restart: unless-stopped
-    read_only: true
-    cap_drop: [ALL]
-    security_opt: ["no-new-privileges:true"]
+      RULSTREAM_MQTT_CA: ${RULSTREAM_MQTT_CA:-}
+      RULSTREAM_MQTT_CERT: ${RULSTREAM_MQTT_CERT:-}
+      RULSTREAM_MQTT_KEY: ${RULSTREAM_MQTT_KEY:-}
+      RULSTREAM_MQTT_CLIENT_ID: ${RULSTREAM_MQTT_CLIENT_ID:-}
+      RULSTREAM_MQTT_PROTOCOL: ${RULSTREAM_MQTT_PROTOCOL:-}
+      RULSTREAM_MQTT_ID: ${RULSTREAM_MQTT_ID:-}
+      RULSTREAM_MQTT_TIME: ${RULSTREAM_MQTT_TIME:-}
+      RULSTREAM_MQTT_TIMEZONE: ${RULSTREAM_MQTT_TIMEZONE:-}
+      RULSTREAM_MQTT_TAG_PATTERN: ${RULSTREAM_MQTT_TAG_PATTERN:-}
+      RULSTREAM_MQTT_GOOD: ${RULSTREAM_MQTT_GOOD:-}
+      RULSTREAM_MQTT_DEAD_LETTERS: ${RULSTREAM_MQTT_DEAD_LETTERS:-}
+    # For the files that CA, CERT and KEY name. User 10001 must be able to read them.
+    volumes:
+      - ./certificates:/certificates:ro
 
   redis:
     image: redis:7.2-alpine
@@ -98,21 +129,6 @@ services:
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
 
-  alertmanager:
-    image: prom/alertmanager:v0.28.1
-    environment:
-      ALERTS_TO: ${ALERTS_TO:-}
-    entrypoint: [sh, /etc/alertmanager/start, --storage.path=/alertmanager]
-    volumes:
-      - ./alertmanager:/etc/alertmanager:ro
-      - alertmanager:/alertmanager
-    # No port is published: it has no login, and whoever reaches it can silence alerts.
-    restart: unless-stopped
-    read_only: true
-    tmpfs: [/tmp]
-    cap_drop: [ALL]
-    security_opt: ["no-new-privileges:true"]
-
   grafana:
     image: grafana/grafana:12.1.0
     environment:
@@ -138,5 +154,5 @@ networks:
 volumes:
   redis:
   prometheus:
-  alertmanager:
+  notify:
   grafana:

@@ -67,3 +67,5 @@ def test_the_image_serves_without_privileges_and_only_with_a_key(buildah, tmp_pa
     with running([*run, *start], tmp_path, f"http://127.0.0.1:{port}", port, answers) as service:
         check_service(service.url, model, "key")
         output(*run, *health_check)
+    # A kernel that the build had not compiled would have been added to the copy.
+    output(*run, "diff", "-r", "/opt/rulstream/kernels", "/tmp/kernels")

@@ -1,14 +1,15 @@
 """compose and Kubernetes, as far as their own tools can check them without an engine."""
 
 import json
-import os
 import subprocess
+from unittest import mock
 
 import pytest
 import yaml
 
 from rulstream import Client
 from rulstream.cli.bridge import bridge
+from rulstream.cli.notify import notify
 from rulstream.cli.serve import serve
 from tests.deploy.compose import DEPLOY, SECRETS, compose
 from tests.lives import life, reading
@@ -34,7 +35,7 @@ def test_compose_has_no_default_secret(missing):
 @pytest.mark.parametrize(("extra", "target"), [([], "cpu"), (["compose.gpu.yaml"], "gpu")])
 def test_compose_names_what_exists_and_publishes_only_on_loopback(extra, target):
     services = json.loads(compose("compose.yaml", *extra).stdout)["services"]
-    assert set(services) == {"rulstream", "redis", "prometheus", "alertmanager", "grafana"}
+    assert set(services) == {"rulstream", "redis", "prometheus", "notify", "grafana"}
     assert services["rulstream"]["build"]["target"] == target
     assert f" AS {target}\n" in (ROOT / "Dockerfile").read_text()
     assert set(services["rulstream"]["environment"]) <= OPTIONS
@@ -78,15 +79,36 @@ def test_the_shipped_redis_is_taken_without_a_warning(tmp_path, manifest):
     assert levels == {"info"}
 
 
-def test_compose_s_bridge_gets_its_fleet_and_one_key_of_a_rotation(tmp_path):
-    variables = {"COMPOSE_PROFILES": "mqtt", "BRIDGE_FLEET": "pumps", "RULSTREAM_API_KEY": "a,b"}
-    service = json.loads(compose("compose.yaml", **variables).stdout)["services"]["bridge"]
-    known = {option.envvar for option in bridge.params} | {"RULSTREAM_URL", "RULSTREAM_API_KEY"}
-    assert set(service["environment"]) <= known
-    echo = tmp_path / "rulstream"
-    echo.write_text('#!/bin/sh\necho "$@" $RULSTREAM_URL $RULSTREAM_API_KEY')
-    echo.chmod(0o755)
-    command = [word.replace("$$", "$") for word in service["entrypoint"]]
-    environment = service["environment"] | {"PATH": f"{tmp_path}:{os.defpath}"}
-    said = subprocess.check_output(command, env=environment, text=True)
-    assert said.split() == ["bridge", "http://rulstream:8000/fleets/pumps", "a"]
+def all_services(**variables):
+    run = compose("compose.yaml", COMPOSE_PROFILES="mqtt", **variables)
+    return json.loads(run.stdout)["services"]
+
+
+def test_compose_passes_on_every_option_of_the_bridge():
+    options = {one.envvar for one in bridge.params if "MQTT" in str(one.envvar)}
+    given = dict.fromkeys(options - {"RULSTREAM_MQTT_METRICS"}, "given")
+    found = all_services(BRIDGE_FLEET="pumps", **given)["bridge"]["environment"]
+    assert found.items() >= given.items()
+    assert set(found) - options == {"RULSTREAM_URL", "RULSTREAM_API_KEY"}
+    assert found["RULSTREAM_URL"] == "http://rulstream:8000/fleets/pumps"
+
+
+def test_what_compose_leaves_empty_takes_its_default():
+    given = {"RULSTREAM_MQTT_URL": "mqtt://127.0.0.1", "RULSTREAM_MQTT_TOPIC": "a/{engine}"}
+    with mock.patch.dict("os.environ", all_services(**given)["bridge"]["environment"]):
+        found = bridge.make_context("bridge", []).params
+    assert (found["protocol"], found["ca"], found["tag_pattern"]) == ("5", None, ())
+
+
+def test_compose_s_notify_gets_the_read_key_and_remembers():
+    service = all_services(RULSTREAM_READ_KEY="read", ALERTS_TO="ntfy://a")["notify"]
+    found, known = service["environment"], {one.envvar for one in notify.params}
+    assert set(found) - known <= {"RULSTREAM_URL", "RULSTREAM_API_KEY", "ALERTS_TO"}
+    assert (found["RULSTREAM_API_KEY"], found["ALERTS_TO"]) == ("read", "ntfy://a")
+    assert [one["target"] for one in service["volumes"]] == [found["RULSTREAM_NOTIFY_STATE"]]
+
+
+def test_each_image_that_compose_builds_has_its_own_tag_and_a_writable_tmp():
+    built = {name: one for name, one in all_services().items() if "build" in one}
+    assert len({one.get("image", name) for name, one in built.items()}) == len(built) == 3
+    assert all(one["read_only"] and one["tmpfs"] == ["/tmp"] for one in built.values())

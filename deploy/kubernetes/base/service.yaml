@@ -60,12 +60,13 @@ spec:
               exec:
                 command: [sleep, "5"]
           resources:
-            requests: {cpu: 500m, memory: 256Mi}
+            requests: {cpu: 500m, memory: 384Mi}
             limits: {memory: 1Gi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+          # The image copies its compiled kernels here as it starts.
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
       volumes:

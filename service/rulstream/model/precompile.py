@@ -1,0 +1,26 @@
+"""`python -m rulstream.model.precompile` fills numba's cache, so that an image starts at once."""
+
+import numpy as np
+
+from rulstream.model.bundle import Bundle, load_bundle
+from rulstream.model.limit import Limit
+from rulstream.model.limit_bundle import manifest_of_limits
+from rulstream.model.runtime import Model
+from rulstream.model.verdict import verdicts
+
+READINGS = 20
+
+
+def precompile() -> None:
+    """Between them, these two bundles call every kernel that serving does."""
+    limits = manifest_of_limits([Limit(sensor="vibration", comparison=">", value=1)])
+    for model in (Model(load_bundle()), Model(Bundle(limits))):
+        manifest, usual = model.manifest, model.manifest.conditions[0]
+        cycles = np.arange(1, READINGS + 1)
+        values = np.tile(np.array(usual.centre + usual.healthy, np.float32), (READINGS, 1))
+        outputs = model.score_lives(cycles, values, np.array([READINGS]))
+        verdicts(model, cycles, values, outputs, manifest.warning_at, manifest.critical_at)
+
+
+if __name__ == "__main__":
+    precompile()
