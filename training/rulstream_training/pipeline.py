@@ -132,9 +132,7 @@ def _without_wear_model(lives: Lives, equipment: Equipment, options: Options, la
         manifest.limits = adapted(manifest, history)
     report = reporting.of_day_one(manifest, len(normal.cycles), lack)
     if history.failed.any():
-        leads = reporting.leads_of_failures(manifest, history)
-        manifest.measured = {"warned_cycles_before": leads}
-        report += reporting.of_failures(manifest, lives, leads)
+        report += reporting.of_failures(manifest, lives, history)
     if options.like and options.like.manifest.has_wear_model:
         report.append(
             "The old model has a wear model, and this one has none. Keep serving the old."

@@ -72,8 +72,8 @@ def test_a_lower_cap_and_refused_rows_leave_the_terms_equal():
     def stricter(manifest):
         manifest["cap"] = 7
         # It refuses many a life's last rows.
-        manifest["conditions"][0]["high"][:2] = [2.6, 63]
-        manifest["conditions"][0]["low"][2] = 285
+        manifest["conditions"][0]["high"] = [2.4, 62, 400, 9, 30]
+        manifest["conditions"][0]["low"] = [0, 40, 290, 7.8, 20]
 
     rows = pumps(8)
     result = compared(rows, "old", variant("new", stricter))

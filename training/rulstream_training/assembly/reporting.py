@@ -13,6 +13,7 @@ from rulstream_training.evaluation.alarms import alarms
 from rulstream_training.evaluation.labelled import Labelled
 
 MOST_NAMED = 10
+MOST_TRIED = 5_000_000  # values of lives that did not fail, for the share of false alarms
 UNITS = {"days": 86_400, "hours": 3600, "minutes": 60, "seconds": 1}
 
 
@@ -67,27 +68,26 @@ def of_day_one(manifest: Manifest, normal_readings: int, lack: str) -> list[str]
     return said
 
 
-def leads_of_failures(manifest: Manifest, history: TrainingLives) -> list[float | None]:
-    """For each life that failed, how early this bundle would have warned."""
-    failures = Labelled.of(history.only(history.failed))
-    outputs = failures.scored_by(Model(Bundle(manifest)))
-    found = alarms(manifest, outputs, failures, np.ones(len(outputs), bool))
-    return [None if np.isnan(lead) else lead for lead in found.leads.tolist()]
-
-
-def of_failures(manifest: Manifest, lives: Lives, leads: list[float | None]) -> list[str]:
-    warned = sum(lead is not None for lead in leads)
+def of_failures(manifest: Manifest, lives: Lives, history: TrainingLives) -> list[str]:
+    """How a bundle with no wear model would have done on the failures that it was kept from."""
+    tried = history.failed | (history.lengths.cumsum() * history.values.shape[1] < MOST_TRIED)
+    some = Labelled.of(history.only(tried))
+    outputs = some.scored_by(Model(Bundle(manifest)))
+    found = alarms(manifest, outputs, some, np.ones(len(outputs), bool))
     said = [
-        f"It would have warned of {warned:,} of {_counted(len(leads), 'failure')}, whose approach "
-        "was kept out of normal running:"
+        f"It would have warned of {np.isfinite(found.leads).sum():,} of "
+        f"{_counted(len(found.leads), 'failure')}, and on {found.alarm_share:.1%} of the normal "
+        "readings. The approach to each failure was kept out of those."
     ]
     lasts = lives.lengths.cumsum() - 1
-    for life, lead in zip(np.flatnonzero(lives.failed)[:MOST_NAMED], leads, strict=False):
+    for life, lead in zip(np.flatnonzero(lives.failed)[:MOST_NAMED], found.leads, strict=False):
         when = f"cycle {lives.cycles[lasts[life]]:,}"
         if lives.times is not None:
             when = timestamp(float(lives.times[lasts[life]]))
-        outcome = "no warning" if lead is None else f"{_duration(manifest, lead)} before"
+        outcome = "no warning" if np.isnan(lead) else f"{_duration(manifest, lead)} before"
         said.append(f"  {quote(lives.engine_ids[life])} at {when}: {outcome}")
+    if len(found.leads) > MOST_NAMED:
+        said.append(f"  and {len(found.leads) - MOST_NAMED:,} more")
     return said
 
 

@@ -24,11 +24,14 @@ def compare(old: Model, new: WearModel, lives: Lives, equipment: Equipment) -> l
     keys = history.owners << 32 | history.cycles
     rows = equipment.rows[np.searchsorted(keys, held.lives << 32 | held.cycles)]
     unseen = ~LearnedLives(old.manifest).rows(lives.values, lives.lengths)[rows]
+    is_fair = "learned" in old.manifest.training
     if not lives.failed[held.lives[unseen]].any():
-        return [
-            "No life has failed that the old model did not learn, so the two can't be compared. "
-            "Keep serving the old model."
-        ]
+        if old.manifest.has_wear_model:
+            return [
+                "No life has failed that the old model did not learn, so the two can't be "
+                "compared. Keep serving the old model."
+            ]
+        unseen[:], is_fair = True, False
 
     cap = min(old.manifest.cap, new.manifest.cap)
     truth, owners = held.truth[unseen].clip(max=cap), held.lives[unseen]
@@ -38,10 +41,9 @@ def compare(old: Model, new: WearModel, lives: Lives, equipment: Equipment) -> l
         for estimates in (new.answers[:, RUL], _scored(old, lives)[rows, RUL])
     )
     new_rmse, old_rmse = (np.sqrt(squares.sum() / lengths.sum()) for squares in (ours, theirs))
-    recorded = "learned" in old.manifest.training
     which = "that the old model never saw to their end"
-    if not recorded:
-        which = "of which the old model may have learned some, which flatters it"
+    if not is_fair:
+        which = "that the old model may have learned, which flatters it"
     said = [
         f"On {len(lengths):,} lives {which}:",
         f"  RMSE {old_rmse:.2f} cycles for the old model; {new_rmse:.2f} for the new, held out",
@@ -49,7 +51,7 @@ def compare(old: Model, new: WearModel, lives: Lives, equipment: Equipment) -> l
     found = lead(ours, theirs, lengths)
     if len(lengths) >= fewest_lives() and found.low > 0:
         return [*said, f"The new model is better, with {1 - RISK:.0%} confidence. Serve the new."]
-    if len(lengths) >= fewest_lives() and found.high < 0 and recorded:
+    if len(lengths) >= fewest_lives() and found.high < 0 and is_fair:
         return [*said, f"The old model is better, with {1 - RISK:.0%} confidence. Keep serving it."]
     if old.manifest.has_wear_model or new_rmse < old_rmse:
         return [*said, "These lives can't tell them apart. Serve the new: it has learned more."]
