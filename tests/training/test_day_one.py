@@ -23,9 +23,10 @@ def with_failures(rows, *pumps):
     return [r | {"failed": int(r["pump"] in pumps and r["day"] == last[r["pump"]])} for r in rows]
 
 
-def predicted(file, bundle):
+def predicted(file, bundle, *options):
     return {
-        row["engine_id"]: row for row in table(succeeds("predict", file, "--model", bundle).stdout)
+        row["engine_id"]: row
+        for row in table(succeeds("predict", file, "--model", bundle, *options).stdout)
     }
 
 
@@ -88,6 +89,29 @@ def test_two_failures_are_kept_out_of_normal_and_reported_on(tmp_path, options):
     assert len(leads) == 2 and min(leads) > 10
     statuses = [row["status"] for row in predicted("pumps.csv", "out").values()]
     assert statuses == ["healthy"] * 6 + ["abnormal"] * 2
+
+
+@pytest.mark.parametrize("options", [[], ["--limit", "current>50"]])
+def test_a_flag_in_one_file_fails_no_life_of_an_unflagged_one(tmp_path, options):
+    sound = save(tmp_path / "sound.csv", sound_rows())
+    later = save(tmp_path / "later.csv", with_failures(pump_rows(2, 1, first=7), "007"))
+    assert "the data has 1" in succeeds("train", sound, later, "--out", "out", *options).stdout
+
+
+def test_a_sensor_fault_and_a_new_normal_reach_training_and_predictions(tmp_path):
+    rows = sound_rows(3)
+    for row in rows:
+        row["vibration"] += 30 * (row["pump"] == "001" and row["day"] >= 20)
+        row["flow"] += 60 * (row["pump"] == "002" and row["day"] >= 30)
+    file = save(tmp_path / "pumps.csv", rows)
+    log = tmp_path / "log.csv"
+    log.write_text(
+        "pump,cycle,kind,sensor\n001,20,sensor_fault,vibration\n002,30,new_normal,flow\n"
+    )
+    succeeds("train", file, "--healthy", "--events", log, "--out", "out")
+    unanswered, answered = predicted(file, "out"), predicted(file, "out", "--events", log)
+    assert [row["status"] for row in unanswered.values()] == ["abnormal", "abnormal", "healthy"]
+    assert [row["status"] for row in answered.values()] == ["healthy"] * 3
 
 
 def test_a_failure_with_no_sign_is_reported_as_missed(tmp_path):
@@ -164,7 +188,9 @@ def test_the_watch_is_evaluated(tmp_path_factory, tmp_path):
     file, bundle = save(tmp_path / "later.csv", rows), trained(tmp_path_factory, "watch")
     said = succeeds("evaluate", file, "--model", bundle).stdout
     assert re.search(r"failures with a lasting alarm +2\n", said) and "RMSE" not in said
-    assert float(re.search(r"abnormal among them +(.*)%", said)[1]) < 25  # these pumps wear all their lives
+    assert (
+        float(re.search(r"abnormal among them +(.*)%", said)[1]) < 25
+    )  # these pumps wear all their lives
     assert (tmp_path / "report.html").read_text().count("data:image") == 1
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rulstream.arrays import Flags
 from rulstream.errors import InvalidInput
 from rulstream.model.bundle import FUSED_GRAPH, MANIFEST_FILE, Bundle, Manifest
 from rulstream.model.limit_bundle import manifest_of_limits
@@ -38,22 +39,18 @@ class Trained:
 
 
 def train(lives: Lives, options: Options, say: Callable[[str], None]) -> Trained:
-    assumed = ~lives.stated & lives.failed
     if options.limit:
         options = replace(options, limit=resolved(options.limit, lives))
         crossings = crossing_rows(options.limit, lives.columns, lives.values, lives.lengths)
         lives = endings.cut_at(lives, crossings, say)
-    if options.like:
-        equipment = equipment_like(lives, options.like.manifest, say)
-    else:
-        limited = [limit.sensor for limit in options.limit]
-        equipment = find_equipment(lives, options.settings, options.keep, say, limited)
-    if not options.limit and lives.lengths.max() < FEWEST_CYCLES:
+    elif lives.lengths.max() < FEWEST_CYCLES:
         raise InvalidInput(f"every life has under {FEWEST_CYCLES} rows: check --id and --cycle")
-    if assumed.any():
-        if not options.all_failed:
-            endings.check_worn(make_task(equipment, options), assumed)
-        say(reporting.assumed_failures(assumed))
+    if (assumed := ~lives.stated & lives.failed).any():
+        if options.all_failed or _look_worn(lives, options, assumed):
+            say(reporting.assumed_failures(assumed))
+        else:
+            lives = endings.running_on(lives, assumed, say)
+    equipment = _equipment(lives, options, say)
 
     lack = _why_no_wear_model(equipment, options)
     if lack is None:
@@ -82,6 +79,20 @@ def train_on_limits(options: Options, timing: Timing | None) -> Trained:
     manifest.window = options.window or manifest.window
     manifest.training = provenance(options) | {"learned": []}
     return _sealed(manifest, {}, reporting.of_limits_alone(manifest))
+
+
+def _equipment(lives: Lives, options: Options, say: Callable[[str], None]) -> Equipment:
+    if options.like:
+        return equipment_like(lives, options.like.manifest, say)
+    limited = [limit.sensor for limit in options.limit]
+    return find_equipment(lives, options.settings, options.keep, say, limited)
+
+
+def _look_worn(lives: Lives, options: Options, assumed: Flags) -> bool:
+    """Judged without columns that give the answer away, and at like operating conditions."""
+    return endings.look_worn(
+        make_task(_equipment(lives, options, lambda _: None), options), assumed
+    )
 
 
 def _why_no_wear_model(equipment: Equipment, options: Options) -> str | None:

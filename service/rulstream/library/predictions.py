@@ -27,7 +27,7 @@ class Predictions:
         self._model, manifest = model, model.manifest
         found = read_readings(sources, manifest, hints).accepted(manifest)
         self.notices, self.bad_rows = found.notices, [bad.detail for bad in found.bad]
-        readings, ages, answers = found.readings, found.ages, getattr(found, "answers", None)
+        readings, ages, answers = found.readings, found.ages, found.answers
         self._engine_ids, lengths = found.engines()
         self._latest = readings.take(lengths.cumsum() - 1)
         # A reading far ahead of the rest is treated as the service treats it.

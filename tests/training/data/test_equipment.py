@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from rulstream.tables.hints import Hints
 from rulstream.tables.lives import read_lives
 from rulstream_training.assembly.draft import make_task
 from rulstream_training.assembly.options import Options
@@ -13,9 +14,9 @@ from tests.pumps import HEALTHY, days_left, pump_rows, save
 RNG = np.random.default_rng(0)
 
 
-def found_in(path, settings=None, keep=()):
+def found_in(path, settings=None, keep=(), **hints):
     notices = []
-    equipment = find_equipment(read_lives([path]), settings, keep, notices.append)
+    equipment = find_equipment(read_lives([path], Hints.of(**hints)), settings, keep, notices.append)
     return equipment, [sensor.name for sensor in equipment.sensors], " ".join(notices)
 
 
@@ -43,7 +44,7 @@ def test_the_answer_is_left_out_and_named_whatever_it_is_called(tmp_path, answer
 
 
 def test_the_filters_false_header_is_seen_through():
-    _, sensors, notices = found_in(public_data("filters/train.csv.gz"))
+    _, sensors, notices = found_in(public_data("filters/train.csv.gz"), id="Data_No")
     assert "'Dust_feed': it is, or nearly is, the remaining life" in notices
     assert sensors == ["Differential_pressure", "Flow_rate", "Sampling"]
 

@@ -39,13 +39,19 @@ def cut_at(lives: Lives, crossings: Ints, say: Callable[[str], None]) -> Lives:
     )
 
 
-def check_worn(task: Task, assumed: Flags) -> None:
-    """Ask, unless one sensor shows the same wear in most of the lives `assumed` to have failed."""
-    lives = task.history.only(assumed)
-    drift, cuts = task.screen.drift(lives.values), lives.starts[1:]
-    worn = sum(map(_worn_out, np.split(drift, cuts), np.split(lives.cycles, cuts)))
-    count = len(lives.lengths)
-    if np.max(worn) < max(WORN_SHARE * count, min(count, FEWEST_WORN)):
+def look_worn(task: Task, lives: Flags) -> bool:
+    """Whether one sensor shows the same wear towards the end of most of these lives."""
+    some = task.history.only(lives)
+    drift, cuts = task.screen.drift(some.values), some.starts[1:]
+    worn = sum(map(_worn_out, np.split(drift, cuts), np.split(some.cycles, cuts)))
+    count = len(some.lengths)
+    return bool(np.max(worn) >= max(WORN_SHARE * count, min(count, FEWEST_WORN)))
+
+
+def running_on(lives: Lives, unstated: Flags, say: Callable[[str], None]) -> Lives:
+    """For `unstated` lives that show no wear. With no failure stated at all, it is a question."""
+    count = int(unstated.sum())
+    if not (lives.failed & ~unstated).any():
         subject = f"these {count:,} lives" if count > 1 else "this life"
         raise Question(
             f"did {subject} end in failure? Nothing says so, and the sensors show no wear towards "
@@ -54,6 +60,11 @@ def check_worn(task: Task, assumed: Flags) -> None:
             "--healthy",
             "--all-failed",
         )
+    say(
+        f"Nothing says how {count:,} lives ended, and they show no wear, so they are taken to run "
+        "on. If they failed at their last rows, add --all-failed."
+    )
+    return replace(lives, failed=lives.failed & ~unstated)
 
 
 def _worn_out(drift: Floats, cycles: Ints) -> Ints:

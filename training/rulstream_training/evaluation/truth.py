@@ -61,7 +61,7 @@ def read_evidence(
         if found.doubt and assume_failed and truth is None and not found.extra:
             raise InvalidInput(found.doubt)
     names, lengths = found.engines()
-    cycles, values, answers = found.readings.cycles, found.readings.values, getattr(found, "answers", None)
+    cycles, values, answers = found.readings.cycles, found.readings.values, found.answers
     lives = Labelled.ending_with(cycles, values, lengths)
     left, source = _left_at_ends(files, truth, read, found, lives, assume_failed)
     kept = np.ones(len(cycles), bool)
