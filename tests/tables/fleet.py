@@ -1,12 +1,15 @@
 """One small dated fleet, and ways to compare what the reader makes of its other forms."""
 
+import re
 from datetime import datetime, timedelta
 
 import numpy as np
+import pytest
 
 from rulstream.tables.hints import Hints
 from rulstream.tables.intake import read_readings
 from rulstream.tables.lives import read_lives
+from rulstream.tables.questions import Question
 from tests.pumps import HEALTHY, days_left, pump_rows, save
 
 SENSORS = list(HEALTHY)
@@ -46,6 +49,16 @@ def assert_whole(lives):
 def assert_readings_whole(found):
     assert not found.bad and found.readings.cycles.tolist() == CYCLES
     np.testing.assert_equal(found.readings.values, VALUES)
+
+
+def answered(read):
+    """The options of the first answer to the question that `read` asks."""
+    with pytest.raises(Question) as asked:
+        read()
+    options = {}
+    for name, value in re.findall(r"--([\w-]+) '([^']*)'", asked.value.answers[0]):
+        options.setdefault(name.replace("-", "_"), []).append(value)
+    return {name: one if len(one) > 1 else one[0] for name, one in options.items()}
 
 
 def said(result):

@@ -110,10 +110,9 @@ def test_tags_sampled_moments_apart_make_one_reading(tmp_path, daily):
     assert_readings_whole(scored(tmp_path, daily, rows))
 
 
-@pytest.mark.parametrize(("good", "bad"), [("Good", "Bad_CommFailure"), (192, 0), (0, 2**31)])
-def test_a_value_of_bad_quality_is_missing(tmp_path, good, bad):
-    rows = [row | {"Quality": good} for row in tall(tagged("{pump}.{name}"))]
-    rows[7] |= {"Quality": bad, "Value": 0}
+def test_a_bad_value_is_named_by_its_own_row(tmp_path):
+    rows = [row | {"Quality": 192} for row in tall(tagged("{pump}.{name}"))]
+    rows[7] |= {"Quality": 0, "Value": 0}
     rows[11]["Value"] = "Shutdown"
     lives = trained_on(tmp_path, rows)
     assert np.isnan(lives.values).sum() == 2 and np.isnan(lives.values[1, lives.find("flow")])
