@@ -52,7 +52,9 @@ def own_times(*headers):
         for n, tag in enumerate(TAGS)
     ]
     padded = (one + [("", "")] * (len(DAYS) + 2 - len(one)) for one in columns)
-    return text(*headers, *([cell for pair in row for cell in pair] for row in zip(*padded, strict=True)))
+    return text(
+        *headers, *([cell for pair in row for cell in pair] for row in zip(*padded, strict=True))
+    )
 
 
 def sheets(with_ids):
@@ -71,7 +73,10 @@ def influx():
         text(
             ["#group", *["false"] * (6 + n % 2)],
             ["", "result", "table", "_time", "_value", "_field", "asset", *["line"] * (n % 2)],
-            *(["", "", n, row["date"], row[name], name, row["pump"], *["a"] * (n % 2)] for row in ROWS),
+            *(
+                ["", "", n, row["date"], row[name], name, row["pump"], *["a"] * (n % 2)]
+                for row in ROWS
+            ),
         )
         for n, name in enumerate(SENSORS)
     )
@@ -83,7 +88,11 @@ FORMS = {
     + text(["$RT_COUNT$", DAYS[3], 7], ["Heartbeat", DAYS[4], 1]),
     "Home Assistant": tall(
         "entity_id state last_changed",
-        lambda p, s, day, v: [f"sensor.{p}_{s}".lower().replace("-", "_").replace(" ", "_"), v, day],
+        lambda p, s, day, v: [
+            f"sensor.{p}_{s}".lower().replace("-", "_").replace(" ", "_"),
+            v,
+            day,
+        ],
     ),
     "a column for each type": tall(
         "asset key ts long_v dbl_v str_v",
@@ -120,18 +129,24 @@ def test_tags_that_may_be_one_machine_s_parts_are_asked_about_in_training(daily)
 
 
 def test_what_can_t_be_seen_is_said_once_and_kept():
-    content = tall("wann was wieviel ok", lambda p, s, day, v: [day, f"DB7({s})@{p}#{len(s)}", v, 3])
+    content = tall(
+        "wann was wieviel ok", lambda p, s, day, v: [day, f"DB7({s})@{p}#{len(s)}", v, 3]
+    )
     options = {"tag": "was", "value": "wieviel", "tag_pattern": "*({sensor})@{engine}#*"}
     lives = read_lives([content], Hints.of(**options, quality="ok", good="3"))
     assert_whole(lives)
     assert "--tag 'was' --value 'wieviel'" in lives.notices[0]
     model = manifest_of(lives)
-    assert_readings_whole(read_readings(content, model).accepted(model))
+    np.testing.assert_equal(
+        read_readings(content, model).accepted(model).readings.values, lives.values
+    )
 
 
 @pytest.mark.parametrize("name", ["No.", "#", "RECORD", "id", "Sample"])
 def test_a_row_counter_is_neither_an_id_nor_a_sensor(tmp_path, daily, name):
-    rows = [{name: n + 7} | {a: b for a, b in row.items() if a != "pump"} for n, row in enumerate(ONE)]
+    rows = [
+        {name: n + 7} | {a: b for a, b in row.items() if a != "pump"} for n, row in enumerate(ONE)
+    ]
     assert scored(tmp_path, daily, rows).engines()[0] == ["0"]
     assert trained_on(tmp_path, rows).columns == SENSORS
 
@@ -155,7 +170,9 @@ def test_an_id_under_an_unknown_name_is_asked_about(tmp_path):
 @pytest.mark.parametrize("names", [("P-01 Jan", "P-01 Feb"), ("export", "export(1)")])
 def test_files_with_no_ids_that_follow_each_other_are_asked_about(tmp_path, daily, names):
     rows = [{a: b for a, b in row.items() if a != "pump"} for row in ONE]
-    files = [save(tmp_path / f"{a}.csv", b) for a, b in zip(names, [rows[:9], rows[9:]], strict=True)]
+    files = [
+        save(tmp_path / f"{a}.csv", b) for a, b in zip(names, [rows[:9], rows[9:]], strict=True)
+    ]
     hints = Hints.of(**answered(lambda: read_readings(files, daily)))
     engines, lengths = read_readings(files, daily, hints).accepted(daily).engines()
     assert engines == [names[0].split()[0]] and lengths.tolist() == [len(ONE)]
@@ -201,7 +218,9 @@ def test_other_words_in_brackets_make_another_sensor(tmp_path):
 def test_a_table_in_memory_is_read_as_its_file_is(daily):
     table = pa.Table.from_pylist(dated(lambda moment: moment))
     moments = table["date"].cast(pa.timestamp("ns", "Europe/Berlin"))
-    table = table.set_column(0, "pump", table["pump"].dictionary_encode()).set_column(1, "date", moments)
+    table = table.set_column(0, "pump", table["pump"].dictionary_encode()).set_column(
+        1, "date", moments
+    )
     assert_whole(lives := read_lives([table]))
     assert lives.times[0] == datetime.fromisoformat(f"{ROWS[0]['date']}T00:00Z").timestamp()
     assert_readings_whole(read_readings(table, daily).accepted(daily))

@@ -97,7 +97,9 @@ def content(text):
 
 
 def repairs(tmp_path, model, *logs, rows=None, **options):
-    hints = Hints.of(events=[content(one) if isinstance(one, str) else one for one in logs], **options)
+    hints = Hints.of(
+        events=[content(one) if isinstance(one, str) else one for one in logs], **options
+    )
     found = read_readings(save(tmp_path / "P-01.csv", rows or dated()), model, hints, raw=True)
     return [
         (one.engine_id, f"{datetime.fromtimestamp(one.at, UTC):%m-%d}", one.failed)
@@ -198,7 +200,8 @@ def test_events_about_a_sensor_reach_training_and_predictions(tmp_path, daily, s
             P-01,2025-01-15,new_normal,flow""")
     else:
         rows = [
-            row | {"issued_rul": n, "issued_status": "healthy"}
+            row
+            | {"issued_rul": n, "issued_status": "healthy"}
             | {"sensor_fault": "flow" * (n == 3), "new_normal": "flow" * (n == 6)}
             for n, row in enumerate(rows)
         ]
@@ -210,4 +213,7 @@ def test_events_about_a_sensor_reach_training_and_predictions(tmp_path, daily, s
     np.testing.assert_equal(np.isnan(lives.values), expected == Answer.IGNORE)
     np.testing.assert_equal(scored(tmp_path, daily, rows, **options).answers, expected)
     sent = read_readings(tmp_path / "0.csv", daily, Hints.of(**options), raw=True).events["P-01"]
-    assert [(one.kind, one.sensor) for one in sent] == [("sensor_fault", "flow"), ("new_normal", "flow")]
+    assert [(one.kind, one.sensor) for one in sent] == [
+        ("sensor_fault", "flow"),
+        ("new_normal", "flow"),
+    ]

@@ -5,7 +5,7 @@ import pytest
 
 from rulstream.quality import is_good, sentinels
 from rulstream.tables.questions import Question
-from tests.tables.fleet import SENSORS, VALUES, answered, dated, scored, trained_on
+from tests.tables.fleet import LEFT, SENSORS, VALUES, answered, dated, scored, trained_on
 from tests.tables.models import manifest_of
 
 FLOW = SENSORS.index("flow")
@@ -57,7 +57,7 @@ def assert_missing(tmp_path, daily, rows, is_bad, **options):
 @pytest.fixture
 def mostly_bad():
     is_bad = np.random.default_rng(0).random(VALUES.shape) < 0.8
-    is_bad[:, 0] = False
+    is_bad[:, 0] = is_bad[np.array(LEFT) == 0] = False
     return is_bad
 
 
@@ -82,7 +82,9 @@ def test_codes_that_are_not_understood_are_asked_about_once(tmp_path, daily, mos
     with pytest.raises(Question, match="--good '0'"):
         trained_on(tmp_path, rows)
     model = manifest_of(assert_missing(tmp_path, daily, rows, mostly_bad, good="0"))
-    np.testing.assert_equal(np.isnan(scored(tmp_path, model, rows).readings.values).sum(), mostly_bad.sum())
+    np.testing.assert_equal(
+        np.isnan(scored(tmp_path, model, rows).readings.values).sum(), mostly_bad.sum()
+    )
 
 
 @pytest.mark.parametrize("name", ["flow_quality", "flow.Q", "Flow Status", "flow (quality)"])

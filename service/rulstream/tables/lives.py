@@ -11,7 +11,6 @@ from rulstream.arrays import Doubles, Flags, Floats, Ints
 from rulstream.errors import InvalidInput
 from rulstream.model.bundle import Manifest
 from rulstream.model.timing import Timing
-from rulstream.model.watch import Answer
 from rulstream.tables.columns.header import Header
 from rulstream.tables.columns.outcomes import Outcome, flag_question
 from rulstream.tables.columns.words import are_inputs, with_new_levels
@@ -208,6 +207,8 @@ def _as_lives(fleets: Sequence[Records], clock: Clock, timing: Timing | None, lo
         notices.append("No overhaul is known, so each life is taken to begin at its first row.")
     values, answers = np.concatenate([fleet.values for fleet in fleets]), None
     if any(fleet.answers is not None for fleet in fleets):
+        from rulstream.model.watch import Answer  # Its compiler takes 100 MB.
+
         none = (np.zeros(one.values.shape, np.int8) for one in fleets)
         answers = np.concatenate(
             [b if a.answers is None else a.answers for a, b in zip(fleets, none, strict=True)]
@@ -291,5 +292,5 @@ def _with_real_inputs(lives: Lives, flags: set[str], unread: Header) -> Lives:
         values=lives.values if len(kept) == len(lives.columns) else lives.values.take(kept, 1),
         answers=None if lives.answers is None else lives.answers.take(kept, 1),
         levels=levels,
-        notices=notices + lives.notices,
+        notices=lives.notices + notices,
     )

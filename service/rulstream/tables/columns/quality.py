@@ -82,7 +82,7 @@ def apply_own_qualities(table: Table, hints: Hints, known: Header) -> None:
     used = []
     for column, (owner, suffix) in owners.items():
         name = table.names[column]
-        if named.has(name) or known.has(name) or not _codes(table, column):
+        if named.has(name) or plain(name) in map(plain, known.names) or not _codes(table, column):
             continue
         if QUALITY_NAME.fullmatch(key(suffix)) or not table.numbers(owner).is_text:
             good = good_rows(table, [column], hints, suffix)

@@ -41,7 +41,7 @@ NO_MOMENT = (np.nan, False)
 def parse_dates(cells: pa.Array, date_format: str | None) -> tuple[Doubles, Flags]:
     """Each cell's `Moment`, as two arrays. A cell outside the column's format is NaN."""
     sample = list(_texts(cells[:: 1 + len(cells) // SAMPLE_CELLS]))
-    is_iso = 2 * sum(_iso(cell) is NO_MOMENT for cell in sample) < len(sample)
+    is_iso = 2 * sum(np.isnan(_iso(cell)[0]) for cell in sample) < len(sample)
     if date_format and np.isfinite(_in_format(sample, date_format)[0]).any():
         return _in_format(_texts(cells), date_format)
     if is_iso:  # Even with a format, since of several files only some may need that.

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from itertools import accumulate, islice
+from statistics import median_low
 
 from rulstream.errors import InvalidInput
 from rulstream.tables.hints import Limits
@@ -81,7 +82,7 @@ def _separator(lines: list[str]) -> str:
     rows = {one: [_split(line, one) for line in lines] for one in SEPARATORS}
     best = max(SEPARATORS.replace(" ", ""), key=lambda one: _merit(rows[one]))
     # A space also stands within ids such as "Pump 7", so it separates only where it must.
-    has_numbers, has_columns = _merit(rows[best])[0], min(map(len, rows[best])) > 2
+    has_numbers, has_columns = _merit(rows[best])[0], median_low(map(len, rows[best])) > 2
     if (has_numbers or has_columns) and not any(
         _is_run(cell) for row in rows[best] for cell in row
     ):
