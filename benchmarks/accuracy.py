@@ -12,7 +12,7 @@ import numpy as np
 from rulstream.model.runtime import Model
 from rulstream_training.evaluation.labelled import Labelled
 from rulstream_training.evaluation.metrics import CMAPSS_CLIP, accuracy
-from rulstream_training.evaluation.stress import novelty, stress
+from rulstream_training.evaluation.stress import stress
 from rulstream_training.evaluation.truth import read_evidence
 
 SETS = ("FD001", "FD002", "FD003", "FD004")
@@ -44,13 +44,6 @@ def card_figures(model: Model, data: Path) -> dict[str, str]:
             one = accuracy(lives.scored_by(model), lives.remaining, cap, clip)
             name = f"every cycle of PHM08, clipped to {clip}"
             figures[name] = f"{one.rmse:.2f}, {one.coverage:.1%}, {one.width:.1f}"
-    alarms = [novelty(model, lives) for lives in sets]
-    for name, shares in {
-        "false alarms, share of cycles": [one.false_alarms for one in alarms],
-        "a drifting sensor caught": [one.drift_caught for one in alarms],
-        "two swapped columns caught": [one.swap_caught for one in alarms],
-    }.items():
-        figures[name] = f"{np.mean(shares):.2%}"
     return figures
 
 

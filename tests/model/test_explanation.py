@@ -1,17 +1,25 @@
-import copy
+from dataclasses import replace
 
 import httpx
 import numpy as np
 import pytest
 
 from rulstream.model import explanation
+from rulstream.model.bundle import load_bundle
 from rulstream.model.explanation import explain
+from rulstream.model.runtime import Model
 from tests.lives import expected, life, rows, steady_life
 
 
 def explained(model, values, cycles=None):
     cycles = np.arange(1, len(values) + 1) if cycles is None else cycles
     return explain(model, "A-17", cycles, values[cycles - 1])
+
+
+def unwatched():
+    """No trained life wears as these do, so the watch would keep their sensors from the network."""
+    bundle = load_bundle()
+    return Model(replace(bundle, manifest=bundle.manifest.model_copy(update={"watch": None})))
 
 
 def effects(model, found):
@@ -53,8 +61,7 @@ def test_the_sensors_that_were_made_to_wear_get_the_blame(model, half):
     noise = model.manifest.wear.noise
     drift = np.random.default_rng(half).normal(0, noise, (170, len(noise)))
     drift[:, causes] += np.outer(np.linspace(0, 1, 170) ** 3, rise[causes])
-    # No trained life wore so, and the guard would take these sensors for faulty.
-    found = explained(model.unguarded, with_drift(model, drift))
+    found = explained(unwatched(), with_drift(model, drift))
     costs = -effects(model, found)
     assert costs.argmax() in causes
     assert costs[causes].sum() > 0.8 * abs(costs).sum() > 10
@@ -67,13 +74,13 @@ def test_sensors_that_hide_each_other_share_the_blame(model):
     """Either sensor alone gives the whole loss, so putting right one at a time finds no cause."""
     (first, second, third), _ = wearing_most(model, 3)
 
-    def advance(cycles, values, usable, lengths, previous, states):
-        drift = model.conditions.drift(values)
+    def advance(readings, lengths, states):
+        drift = model.conditions.drift(readings[:, 2:])
         either = 1 - np.exp(-3 * (drift[:, first] + drift[:, second]))
-        return (130 - 80 * either - 5 * drift[:, third])[:, None], states
+        return np.tile(130 - 80 * either - 5 * drift[:, third], (13, 1)).T.copy(), states
 
-    known = copy.copy(model.unguarded)
-    known.advance, known.unguarded = advance, known
+    known = unwatched()
+    known.network.advance = advance
     drift = np.zeros((20, len(model.manifest.sensors)))
     drift[:, [first, second, third]] = 1
     found = effects(model, explained(known, with_drift(model, drift)))

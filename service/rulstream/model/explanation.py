@@ -13,7 +13,7 @@ from rulstream.arrays import Doubles, Floats, Ints
 from rulstream.model.bundle import RUL
 from rulstream.model.limit_forecast import forecasts
 from rulstream.model.network import Network
-from rulstream.model.outputs import FAR, SKIP, STANDING, USED
+from rulstream.model.outputs import FAR, MISSING, SKIP, STANDING, USED
 from rulstream.model.runtime import Model
 from rulstream.model.watch import Answers
 from rulstream.schemas import Explanation, SensorEffect
@@ -33,8 +33,9 @@ def explain(
     manifest, conditions = model.manifest, model.conditions
     healthy, spread = conditions.healthy_at(values)
     outputs = model.score_lives(cycles, values, np.array([len(cycles)]), answers)
+    standings = outputs[:, manifest.sensor_columns(STANDING)]
     drift = (values[:, conditions.setting_count :] - healthy) / spread
-    unbelieved = outputs[:, manifest.sensor_columns(STANDING)] > FAR
+    drift[standings == MISSING] = np.nan
     excess = np.nan_to_num(drift) * spread
     effects, by_wear = np.zeros(len(manifest.sensors)), float(manifest.cap)
     if model.network:
@@ -62,7 +63,7 @@ def explain(
             "change": float(f"{changes[n]:.4g}") if seen[n] else None,
             "drift": _rounded(drifts[n]) if seen[n] else None,
             "effect": _rounded(effects[n]),
-            "ignored": bool(unbelieved[-1, n]),
+            "ignored": bool(standings[-1, n] > FAR),
         }
         for n, column in enumerate(manifest.sensors)
     ]

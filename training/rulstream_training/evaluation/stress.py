@@ -1,11 +1,11 @@
 """The same lives as a bad day would deliver them: late, with gaps, or through broken sensors."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from rulstream.arrays import Flags, Floats, Ints
-from rulstream.model.bundle import NOVELTY, RUL
+from rulstream.arrays import Ints
+from rulstream.model.bundle import RUL
 from rulstream.model.runtime import Model
 from rulstream_training.evaluation.labelled import Labelled
 from rulstream_training.evaluation.metrics import Accuracy, accuracy
@@ -15,20 +15,6 @@ LOST_SHARE = 0.3
 NEAR_FAILURE = 0.4  # of the clip: 50 cycles for turbofans
 SPIKED_SHARE, SPIKE_SPREADS = 0.05, 6.0
 DRAWS = 5
-FAULT_CYCLES = 50
-DRIFT_SPREADS = 10.0
-
-
-@dataclass(frozen=True)
-class Novelty:
-    """Shares of readings, then of lives, with the "like nothing in training" warning."""
-
-    false_alarms: float
-    drift_caught: float
-    swap_caught: float
-    """Lives count as caught when warned of by novelty, or when a sensor is ignored."""
-    drift_caught_by_novelty: float
-    swap_caught_by_novelty: float
 
 
 def only_last_cycles(lives: Labelled, count: int = LATE_START) -> Labelled:
@@ -64,31 +50,6 @@ def with_spikes(
 def with_unknown_age(lives: Labelled, max_age: int) -> Labelled:
     """Cycles from a counter that was never reset."""
     return replace(lives, cycles=lives.cycles + 10 * max_age)
-
-
-def with_drifting_sensor(
-    model: Model, lives: Labelled, columns: Ints, random: np.random.Generator
-) -> Labelled:
-    """Over each life's last FAULT_CYCLES, one sensor ramps up or down to DRIFT_SPREADS."""
-    rows = np.arange(len(lives.cycles))
-    chosen = random.choice(columns, len(lives.lengths))[lives.owners]
-    signs = random.choice([-1, 1], len(lives.lengths))[lives.owners]
-    ramp = np.maximum(1 - lives.cycles_to_last / FAULT_CYCLES, 0)
-    _, spreads = model.conditions.healthy_at(lives.values)
-    values = lives.values.copy()
-    spread = spreads[rows, chosen - model.conditions.setting_count]
-    values[rows, chosen] += signs * ramp * DRIFT_SPREADS * spread
-    return lives.with_values(values)
-
-
-def with_swapped_sensors(lives: Labelled, columns: Ints, random: np.random.Generator) -> Labelled:
-    """Over each life's last FAULT_CYCLES, two of `columns` change places."""
-    pairs = random.permuted(np.tile(columns, (len(lives.lengths), 1)), axis=1)[:, :2]
-    rows = np.flatnonzero(lives.cycles_to_last < FAULT_CYCLES)
-    swapped = pairs[lives.owners[rows]]
-    values = lives.values.copy()
-    values[rows[:, None], swapped] = values[rows[:, None], swapped[:, ::-1]]
-    return lives.with_values(values)
 
 
 def informative_columns(model: Model, lives: Labelled) -> Ints:
@@ -141,30 +102,6 @@ def stress(
     }
     figures["one informative sensor dead"] = measure(dead, last_only)
     return figures
-
-
-def novelty(model: Model, lives: Labelled, seed: int = 0) -> Novelty:
-    random = np.random.default_rng(seed)
-    columns = informative_columns(model, lives)
-    sensors = np.arange(model.conditions.setting_count, lives.values.shape[1])
-    drifting = with_drifting_sensor(model, lives, columns, random)
-    swapped = with_swapped_sensors(lives, columns if len(columns) > 1 else sensors, random)
-    usable = model.conditions.usable(lives.values[lives.lasts])
-
-    def caught(faulty: Labelled) -> tuple[float, float]:
-        outputs = faulty.scored_by(model)[faulty.lasts]
-        strange = _novel(outputs)
-        screened = (usable & ~model.conditions.usable(faulty.values[faulty.lasts])).any(axis=1)
-        screened |= model.doubted(outputs).any(axis=1)
-        return float((strange | screened).mean()), float(strange.mean())
-
-    (drift, drift_alone), (swap, swap_alone) = caught(drifting), caught(swapped)
-    false_alarms = float(_novel(lives.scored_by(model)).mean())
-    return Novelty(false_alarms, drift, swap, drift_alone, swap_alone)
-
-
-def _novel(outputs: Floats) -> Flags:
-    return outputs[:, NOVELTY] > 1
 
 
 def _cut_short(lives: Labelled, random: np.random.Generator) -> Labelled:
