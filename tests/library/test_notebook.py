@@ -116,7 +116,7 @@ def test_learned_lives_are_left_out_whatever_they_are_called(pumps):
     found = pumps.evaluate(pd.concat([learned, fresh]))
     assert found.figures["count"] == len(fresh)
     assert found.figures["rmse"] == pumps.evaluate(fresh).figures["rmse"]
-    assert "12 of the 15 lives whole" in " ".join(found.notes)
+    assert "whole lives: 12 of 15" in " ".join(found.notes)
 
     other = rulstream.load(ROOT / "tests" / "formats" / "1" / "pumps")
     nothing = pumps.evaluate(learned, against=other)

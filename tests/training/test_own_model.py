@@ -112,6 +112,7 @@ def test_the_watch_and_limits_join_and_a_missing_input_lowers_the_interval(tmp_p
     assert last(current=47)["status"] == "critical"
     assert last(pressure=12)["status"] == "abnormal"
     assert last(vibration=np.nan)["lower"] == 0 < model.predict(young)["lower"][0]
+    assert model.predict(young.drop(range(10, 39)))["lower"][0] == 0
 
 
 def graph_of(path, signature, body):

@@ -40,8 +40,9 @@ class Trained:
 
 def train(lives: Lives, options: Options, say: Callable[[str], None]) -> Trained:
     if options.limit:
-        options = replace(options, limit=resolved(options.limit, lives))
-        crossings = crossing_rows(options.limit, lives.columns, lives.values, lives.lengths)
+        believed = endings.without_faulty_sensors(lives)
+        options = replace(options, limit=resolved(options.limit, believed))
+        crossings = crossing_rows(options.limit, lives.columns, believed.values, lives.lengths)
         lives = endings.cut_at(lives, crossings, say)
     elif lives.lengths.max() < FEWEST_CYCLES:
         raise InvalidInput(f"every life has under {FEWEST_CYCLES} rows: check --id and --cycle")
@@ -53,6 +54,8 @@ def train(lives: Lives, options: Options, say: Callable[[str], None]) -> Trained
     equipment = _equipment(lives, options, say)
 
     lack = _why_no_wear_model(equipment, options)
+    if options.device == "cuda" and (lack or options.from_onnx):
+        say("--device cuda is not used, as there is no network to train.")
     if lack is None:
         try:
             return _with_wear_model(lives, equipment, options, say)
@@ -82,9 +85,11 @@ def train_on_limits(options: Options, timing: Timing | None) -> Trained:
 
 
 def _equipment(lives: Lives, options: Options, say: Callable[[str], None]) -> Equipment:
-    if options.like:
-        return equipment_like(lives, options.like.manifest, say)
     limited = [limit.sensor for limit in options.limit]
+    if options.like:
+        if set(limited) & {setting.name for setting in options.like.manifest.settings}:
+            raise InvalidInput("a --limit is on a sensor, not on a setting of the --like bundle")
+        return equipment_like(lives, options.like.manifest, say)
     return find_equipment(lives, options.settings, options.keep, say, limited)
 
 

@@ -33,5 +33,5 @@ def evaluate(
     terms = Terms.of(cap, failure_cost, review_every, lead)
     subject = ", ".join(Path(source_name(source)).name for source in sources)
     # Each model reads the tables in its own way, and standard input can be read only once.
-    sources = [sys.stdin.buffer.read() if str(one) == "-" else one for one in sources]
+    sources = [sys.stdin.buffer.read() if one == "-" else one for one in sources]
     return Evaluation(Trial(models, sources, hints, truth, all_failed, clip, terms), subject)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from rulstream.arrays import Flags, Floats, Ints
+from rulstream.model.watch import Answer
 from rulstream.tables.lives import Lives
 from rulstream.tables.questions import Question
 from rulstream_training.data.task import Task
@@ -15,6 +16,14 @@ STANDARD_ERRORS = 4
 WORN_SHARE, FEWEST_WORN = 0.75, 3  # of the lives
 # A column that follows the age so closely is a meter of hours or energy, which rises in any life.
 METER_CORRELATION = 0.9995
+
+
+def without_faulty_sensors(lives: Lives) -> Lives:
+    """A sensor that is reported broken crosses no limit."""
+    if lives.answers is None:
+        return lives
+    values = np.where(lives.answers == Answer.IGNORE, np.float32(np.nan), lives.values)
+    return replace(lives, values=values)
 
 
 def cut_at(lives: Lives, crossings: Ints, say: Callable[[str], None]) -> Lives:

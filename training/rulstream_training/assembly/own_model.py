@@ -90,21 +90,24 @@ class _Window:
     """Feeds the user's graph, which may not take a missing value.
 
     Before a life's first reading, the window repeats it. A missing sensor stays as far from healthy
-    as it last was, and the cycles for which any input has been missing are counted.
+    as it last was. The window is *stale* by the cycles for which an input has been missing, and by
+    those that it spans beyond the usual.
     """
 
     def __init__(self, own: OwnGraph, task: Task, places: Ints) -> None:
         self._own, self._task, self._places = own, task, places
         count = len(places)
-        self._sizes = [1, count, count, own.window * count]
+        self._sizes = [1, count, count, own.window, own.window * count]
         self.state_size = sum(self._sizes)
+        self._usual_span = (own.window - 1) * float(np.median(task.history.readings()[:, 1]))
 
     def graph(self, finish: Callable[[Value], Value], width: int) -> bytes:
-        """`finish` takes [engines, 2]: the RUL, and how long an input has been missing, in caps."""
+        """`finish` takes [engines, 2]: the RUL, and how stale its window is, in caps."""
         graph, columns = Graph(), FIRST_VALUE + self._task.history.values.shape[1]
         readings = graph.input("readings", [1, "engines", columns]).op("Squeeze", ints(0))
         state = graph.input("state", ["engines", self.state_size])
-        begun, drift, missed, window = state.split(self._sizes)
+        begun, drift, missed, cycles, window = state.split(self._sizes)
+        cycle, gap, _ = readings.split([1, 1, columns - FIRST_VALUE])
 
         values, (healthy, spread) = (
             readings.op("Gather", self._places, axis=1),
@@ -113,17 +116,25 @@ class _Window:
         missing = values.op("IsNaN")
         drift = missing.where(drift, (values - healthy) / spread)
         values = missing.where(healthy + drift * spread, values)
-        missed = missing.where(missed + readings.op("Gather", ints(1), axis=1), 0)
-        window = (begun > 0).where(window, values.op("Tile", ints(1, self._own.window)))
-        kept = np.arange(len(self._places), self._sizes[-1])
-        window = graph.concat([window.op("Gather", kept, axis=1), values]) if len(kept) else values
+        missed = missing.where(missed + gap, 0)
+        window = self._pushed(window, values, len(self._places), begun)
+        cycles = self._pushed(cycles, cycle, 1, begun)
+        span = cycle - cycles.op("Gather", ints(0), axis=1)
+        stale = missed.max() + (span - self._usual_span).maximum(0)
 
-        estimate = graph.concat([self._own.nodes(window), missed.max()]) / self._task.cap
+        estimate = graph.concat([self._own.nodes(window), stale]) / self._task.cap
         prediction = finish(estimate.clip(0, 1)).op("Unsqueeze", ints(0))
-        state = graph.concat([begun.maximum(1), drift, missed, window])
+        state = graph.concat([begun.maximum(1), drift, missed, cycles, window])
         shapes: list[Shape] = [[1, "engines", width], ["engines", self.state_size]]
         outputs = {"prediction": (prediction, shapes[0]), "next_state": (state, shapes[1])}
         return self._own.serialised(graph.model(outputs))
+
+    def _pushed(self, window: Value, latest: Value, width: int, begun: Value) -> Value:
+        if self._own.window == 1:
+            return latest
+        window = (begun > 0).where(window, latest.op("Tile", ints(1, self._own.window)))
+        _, kept = window.split([width, (self._own.window - 1) * width])
+        return window.graph.concat([kept, latest])
 
     def _usual(self, readings: Value) -> tuple[Value, Value]:
         """Each input's healthy value and spread, in the reading's operating condition."""
@@ -182,13 +193,13 @@ def _forecast(estimates: Floats, errors: Doubles) -> Callable[[Value], Value]:
     table = np.array(
         [np.quantile(errors, LEVELS, weights=one, method="inverted_cdf") for one in nearness.T]
     )
-    # Wear may have gone on unseen for as long as an input has been missing.
+    # Wear may have gone on unseen for as long as the window is stale.
     below_median = (np.array(LEVELS) < 0.5).astype(np.float32)
 
     def nodes(given: Value) -> Value:
-        estimate, missed = given.split([1, 1])
+        estimate, stale = given.split([1, 1])
         weights = (1 - abs(estimate - KNOTS) / KNOTS[1]).maximum(0)
-        quantiles = estimate + weights @ table - missed * below_median
+        quantiles = estimate + weights @ table - stale * below_median
         return given.graph.concat([estimate, quantiles])
 
     return nodes

@@ -100,4 +100,6 @@ class Evaluation:
         titles = ["", "normal readings", "abnormal among them", "alarms among them", "failures"]
         titles += ["failures with a lasting alarm", "its least lead", "its median lead"]
         rows = [list(row) for row in zip(titles, *columns, strict=True)]
+        if not any(len(one.leads) for one in self._trial.alarms.values()):
+            rows = rows[: titles.index("failures")]
         return Figures("Alarms (warning, abnormal or critical), with leads in cycles", rows)

@@ -86,8 +86,8 @@ def _left_out(manifest: Manifest, evidence: Evidence) -> list[str]:
     if not evidence.unseen.all():
         whole = (~evidence.unseen[lives.lasts]).sum()
         notes.append(
-            f"The model was trained on {(~evidence.unseen).sum():,} of these readings, with "
-            f"{whole:,} of the {len(lives.lengths):,} lives whole. They are left out."
+            f"The model was trained on {(~evidence.unseen).sum():,} of these readings, which are "
+            f"left out (whole lives: {whole:,} of {len(lives.lengths):,})."
         )
     if unshared := (evidence.unseen & (lives.remaining >= 0) & ~evidence.measured).sum():
         notes.append(f"{unshared:,} rows that another model refuses or has learned don't count.")
