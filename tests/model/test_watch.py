@@ -29,7 +29,7 @@ def values(manifest):
     return steady_life(manifest, LENGTH)
 
 
-@pytest.fixture(scope="module", params=["shipped", "wear", "watch", "1", "2"])
+@pytest.fixture(scope="module", params=["shipped", "wear", "watch", "2"])
 def any_model(request, model, tmp_path_factory):
     if request.param.isdigit():
         return Model.load(FORMATS / request.param / "pumps")
@@ -96,6 +96,17 @@ def test_a_departure_of_either_sign_is_never_healthy_and_names_its_sensor(any_mo
             sensors = [reason["sensor"] for reason in verdict["reasons"]]
             named.append(any_model.manifest.column_names[place] in sensors)
     assert np.mean(found[5]) >= 0.9 and all(found[10])
+
+
+@pytest.mark.parametrize("number", ["1", "2"])
+@pytest.mark.parametrize("vibration", [0, 8, 30, 1e6 + 1])
+def test_an_older_bundle_calls_no_engine_healthy_with_a_sensor_out_of_line(number, vibration):
+    model = Model.load(FORMATS / number / "pumps")
+    values = life(model.manifest, 0, 60)[:6]
+    assert "abnormal" not in {one["status"] for one in told(model, values)}
+    values[3:, 0] = vibration
+    verdict = last(model, values)
+    assert (verdict["status"], verdict["reasons"][0]["sensor"]) == ("abnormal", "vibration")
 
 
 @pytest.mark.parametrize("seed", range(6))

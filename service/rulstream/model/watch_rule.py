@@ -31,12 +31,12 @@ class Answer(IntEnum):
 # The views: the three residuals now, then fast, then slow, and the roughness.
 LEVEL, OTHERS, PAST = range(3)
 FAST, SLOW, ROUGH = 3, 6, 9
-FAST_WEIGHT, SLOW_WEIGHT = np.float32(1 / 4), np.float32(1 / 16)
+FAST_WEIGHT, ROUGH_WEIGHT, SLOW_WEIGHT = (np.float32(1 / n) for n in (4, 8, 16))
 # An average that passes its limit is held this far past it, so it neither flickers nor winds up.
 HELD_AT = 1.3
 # Wear may go further, but an engine is never healthy with a sensor this many spreads from healthy,
 # once or for longer, or this rough.
-FAR_ONCE, FAR_FOR_LONGER, FAR_ROUGH = 8.0, 3.5, 2.2
+FAR_ONCE, FAR_FOR_LONGER, FAR_ROUGH = 8.0, 3.5, 2.0
 FEW_READINGS = 8  # a past of so many counts half
 LEARNING_READINGS = 20
 READINGS_REMEMBERED = 16
@@ -356,7 +356,7 @@ def _view(tables: Tables, precision: Doubles, gap: float, state: Floats, work: W
     was_others, most = state[OTHERS * sensors :], limits[HIGH, OTHERS * sensors :]
     for n in range(sensors):
         change = min(abs(others[n] - was_others[n]), most[n])
-        rough[n] = was_rough[n] + FAST_WEIGHT * (change - was_rough[n])
+        rough[n] = was_rough[n] + ROUGH_WEIGHT * (change - was_rough[n])
         work.score[n] = 0
     for n in range(VIEWS * sensors):
         work.ratios[n] = max(views[n] * limits[PER_LOW, n], views[n] * limits[PER_HIGH, n])
