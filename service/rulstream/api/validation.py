@@ -111,6 +111,7 @@ class Validator:
         self._manifest, fields = manifest, _fields(manifest)
         width, settings = len(sample_columns(manifest)), len(manifest.settings)
         self.names = Fields(manifest)
+        self._reader = Reader(self.names, Options(in_query=True))
         self._most_values = width + SPARE_PARTS
         self._blank = {"settings": [None] * settings, "sensors": [None] * (width - settings)}
         strict = with_config(ConfigDict(strict=True, extra="forbid"))
@@ -138,7 +139,7 @@ class Validator:
             return None
         if not isinstance(sent, dict) or not sent.keys().isdisjoint(("cycle", "life")):
             return None
-        message = Reader(self.names, Options(in_query=True)).read(sent, engine_id)
+        message = self._reader.read(sent, engine_id)
         if len(message.rows) != 1 or message.causes:
             return None
         reading = self.parse_row(message.rows[0])
@@ -148,6 +149,7 @@ class Validator:
         """The readings in anything that a gateway may send, and what was left out of them."""
         message, readings = reader.read(sent), []
         for row in message.rows:
+            reader.unquote_numbers(row)
             try:
                 readings.append(self.parse_row(row))
             except InvalidInput as error:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC
 from enum import IntEnum
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -15,6 +16,7 @@ from rulstream.quality import LONGEST_CODE, is_good
 
 # What OPC UA's JSON calls `Status` is a StatusCode, in which 0 is good.
 UA_MARKS = frozenset(("Payload", "SourceTimestamp", "ServerTimestamp", "UaType"))
+SHAPES_REMEMBERED, LONGEST_SHAPE = 1000, 10_000
 _is_good = lru_cache(1024, typed=True)(is_good)
 
 
@@ -38,10 +40,10 @@ class Facts:
     time_doubt: str | None = None
 
     def copy(self) -> "Facts":
-        return Facts(
-            *(self.engine, self.named_by, self.sender, self.time, self.cycle, self.life),
-            *(self.good, self.is_ua, self.doubt, self.time_doubt),
-        )
+        return Facts(*_parts(self))
+
+
+_parts = attrgetter(*Facts.__slots__)
 
 
 class FactFinder:
@@ -50,6 +52,7 @@ class FactFinder:
         named = {options.id: Role.ENGINE, options.time: Role.TIME if fields.timed else Role.CYCLE}
         self._named = {name: role for name, role in named.items() if name}
         self._replaced = {*self._named.values(), *([Role.DEVICE] if options.id else [])}
+        self._shapes: dict[object, tuple[dict[Role, str], list[str]]] = {}
         self._zone_option = options.named("timezone")
         try:
             self._zone = ZoneInfo(options.timezone) if options.timezone else None
@@ -57,8 +60,20 @@ class FactFinder:
             raise InvalidInput(f"{self._zone_option}: use a name such as Europe/Berlin") from None
 
     def roles(self, sent: dict[str, Any], has_tag: bool) -> tuple[dict[Role, str], list[str]]:
-        """The field for each role, and the fields that have none."""
-        found = list(map(self._fields.of, sent))
+        """The field for each role, and the fields that have none. Don't change either."""
+        names = tuple(sent)
+        nulls = frozenset(n for n in names if sent[n] is None) if None in sent.values() else None
+        # A gateway repeats a few shapes.
+        if (found := self._shapes.get((names, nulls, has_tag))) is None:
+            found = self._find_roles(names, nulls or frozenset(), has_tag)
+            if len(self._shapes) < SHAPES_REMEMBERED and sum(map(len, names)) < LONGEST_SHAPE:
+                self._shapes[names, nulls, has_tag] = found
+        return found
+
+    def _find_roles(
+        self, names: tuple[str, ...], nulls: frozenset[str], has_tag: bool
+    ) -> tuple[dict[Role, str], list[str]]:
+        found = list(map(self._fields.of, names))
         present = [one.role for one in found if one.role or one.target]
         is_one_value = (
             Role.VALUE in present and (has_tag or Role.TAG in present) and None not in present
@@ -66,7 +81,7 @@ class FactFinder:
         roles: dict[Role, str] = {}
         ranks: dict[Role, int] = {}
         others = []
-        for name, (target, role, rank, _) in zip(sent, found, strict=True):
+        for name, (target, role, rank, _) in zip(names, found, strict=True):
             if name in self._named:
                 role, rank = self._named[name], -1
             elif (
@@ -78,7 +93,7 @@ class FactFinder:
             ):
                 others.append(name)
                 continue
-            is_given = sent[name] is not None or role is Role.VALUE
+            is_given = name not in nulls or role is Role.VALUE
             if is_given and rank < ranks.get(role, rank + 1):
                 roles[role], ranks[role] = name, rank
         return roles, others

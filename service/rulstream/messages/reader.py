@@ -86,13 +86,17 @@ class Reader:
         )
 
     def _own(self, sent: Row, engine: str | None) -> Row:
-        """The service validates it, so this only respells times and numbers."""
+        """Its values are left to the service's validation."""
         row = sent.copy()
         if engine is not None and str(row.setdefault("engine_id", engine)) != engine:
             raise InvalidInput("engine_id: not the engine that the topic or the path names")
         time = row.get("time")
         if time is not None and not (type(time) is str and time.endswith("Z")):
             row["time"] = self._facts.time("time", time)
+        return row
+
+    def unquote_numbers(self, row: Row) -> None:
+        """In place, for a reading of rulstream's own whose numbers may be text."""
         if type(row.get("cycle")) is str:
             row["cycle"] = unquoted(row["cycle"])
         # Among words, "02" is not the number 2.
@@ -102,7 +106,6 @@ class Reader:
                 row[group] = list(map(unquoted, values))
             elif type(values) is dict and str in map(type, values.values()):
                 row[group] = {name: unquoted(one) for name, one in values.items()}
-        return row
 
     def _take(self, sent: object, path: Path, facts: Facts, message: Message) -> None:
         if type(sent) is dict:
@@ -141,14 +144,14 @@ class Reader:
         self, sent: Row, names: list[str], path: Path, shared: Facts, message: Message
     ) -> None:
         found = list(map(self._fields.of, names))
-        qualities = {one.quality_of: name for name, one in zip(names, found, strict=True)}
+        qualities = {one.quality_of: n for n, one in enumerate(found) if one.quality_of}
         for name, (target, role, _, quality_of) in zip(names, found, strict=True):
             value, facts = sent[name], shared
             if quality_of:
                 continue
-            if target and target in qualities:
-                facts = shared.copy()
-                self._facts.judge(facts, qualities[target], sent[qualities[target]])
+            if qualities and target and target in qualities:
+                facts, beside = shared.copy(), names[qualities[target]]
+                self._facts.judge(facts, beside, sent[beside])
             if target and not path and type(value) in _NUMBERS and not self._options.tags:
                 self._put(facts.engine or facts.sender, target, value, facts, message)
             elif role is Role.GROUP and not target and isinstance(value, list | dict):

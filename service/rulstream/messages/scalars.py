@@ -36,6 +36,8 @@ def unquoted(sent: object) -> object:
 
 def value_for(target: Target, sent: object) -> object:
     """A word for a text setting, or else a number. None if it is missing."""
+    if type(sent) is float and -MAX_VALUE <= sent <= MAX_VALUE:
+        return sent
     if sent is None or (target.takes_words and not isinstance(sent, list)):
         return sent
     number = unquoted(sent)
@@ -51,7 +53,7 @@ def value_for(target: Target, sent: object) -> object:
 
 def time_text(sent: object, zone: tzinfo | None, zone_option: str) -> str:
     """RFC 3339 in UTC."""
-    if not isinstance(sent, str | int | float) or len(str(sent)) > LONGEST_TEXT:
+    if not isinstance(sent, (str, int, float)) or (type(sent) is str and len(sent) > LONGEST_TEXT):
         raise InvalidInput(f"time: use {TIME_FORMS}")
     return _time_text(sent, zone, zone_option)
 

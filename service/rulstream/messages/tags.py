@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from rulstream.errors import InvalidInput
 from rulstream.messages.fields import Fields, Target
@@ -24,15 +25,23 @@ class Tags:
     def __init__(self, fields: Fields, options: Options) -> None:
         self._fields, self._option = fields, options.named("tag_pattern")
         self._patterns = [one for text in options.tags for one in _compiled(text, self._option)]
+        self._remembered = lru_cache(TAGS_REMEMBERED)(self._find)
         self._sources: dict[tuple[str, str], tuple[str | None, Path]] = {}
 
     def place(
         self, path: Path, engine: str | None, sender: str | None
     ) -> tuple[str | None, Target] | None:
         """None for a tag that is none of the model's. `sender` stands in for a missing engine."""
-        tag = ".".join(path)
-        if len(tag) > LONGEST_NAME:
+        if sum(map(len, path)) > LONGEST_NAME:
             return None
+        # A name that is cut is still too long for an engine's, and is refused as such.
+        engine, sender = engine and engine[:LONGEST_NAME], sender and sender[:LONGEST_NAME]
+        return self._remembered(path, engine, sender)
+
+    def _find(
+        self, path: Path, engine: str | None, sender: str | None
+    ) -> tuple[str | None, Target] | None:
+        tag = ".".join(path)
         for pattern in self._patterns:
             if (found := pattern.fullmatch(tag)) and (
                 to := self._fields.of(found["sensor"]).target
