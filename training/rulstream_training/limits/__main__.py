@@ -13,15 +13,15 @@ from rulstream_training.limits.network import trained
 
 @click.command()
 @click.argument("out", type=click.Path(dir_okay=False, path_type=Path))
-@click.option("--fleets", default=12_000, help="Of twelve made-up lives each.")
-@click.option("--steps", default=15_000)
+@click.option("--fleets", default=40_000, help="Of twelve made-up lives each.")
+@click.option("--steps", default=45_000)
 @click.option("--seed", default=0)
 def main(out: Path, fleets: int, steps: int, seed: int) -> None:
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-    features, targets = made_up_examples(fleets, np.random.default_rng(seed))
-    click.echo(f"Training on {len(targets):,} readings of made-up lives.")
-    graph = trained(features, targets, steps, seed).onnx()
+    examples = made_up_examples(fleets, np.random.default_rng(seed))
+    click.echo(f"Training on {len(examples.targets):,} readings of made-up lives.")
+    graph = trained(examples, steps, seed).onnx()
     with whole_file(out) as written:
         written.write(graph)
 

@@ -77,6 +77,8 @@ def _curve(traits: Traits, sound: bool, watched_for: int, rng: np.random.Generat
     run_in *= 1 if traits.between() < 0.55 else -1
     worn = run_in * -np.expm1(-ages / settles) + (1 - run_in) * worn
     distances = 1 - worn - _disturbances(traits, worn.clip(0, 1), life, sound, rng)
+    if traits.between() < 0.3:  # it is stopped at the first true value past the limit
+        distances[np.minimum.accumulate(distances) < 0] = -1
     distances = _mishaps(distances, rng) * math.exp(traits.between(-0.3, 0.3))
 
     # A machine may be first seen in mid-life.
@@ -95,7 +97,7 @@ def _curve(traits: Traits, sound: bool, watched_for: int, rng: np.random.Generat
 
 def _wandering_ages(traits: Traits, count: int, life: float, rng: np.random.Generator) -> Doubles:
     """Each reading's share of the life, at a pace that changes with the work."""
-    slow = traits.scale(0.015, 0.5) * _wander(count, life * traits.scale(0.05, 1), rng)
+    slow = traits.scale(0.03, 0.6) * _wander(count, life * traits.scale(0.05, 1), rng)
     quick = traits.sometimes(0.4, 0.1, 1) * _wander(count, traits.scale(0.3, 5), rng)
     paces = np.exp(slow + quick - quick.var() / 2)
     ages: Doubles = (paces.cumsum() - paces[0]) / life
@@ -106,25 +108,28 @@ def _wear(traits: Traits, ages: Doubles) -> Doubles:
     """From 0 at age 0 to 1 at age 1."""
     kind, first, second, third = (traits.between() for _ in range(4))
     abrupt, reached = traits.between() < 0.05, traits.between(0, 0.8)
+    jump = traits.sometimes(0.2, 0.15, 0.9)
     if kind < 0.05:  # slows down, as a coating's growth does
         worn = np.expm1(-(0.2 + 2 * first) * ages) / math.expm1(-(0.2 + 2 * first))
-    elif kind < 0.17:
+    elif kind < 0.16:
         worn = ages
-    elif kind < 0.30:
+    elif kind < 0.26:
         worn = ages ** (0.45 * 8**first)
-    elif kind < 0.43:
+    elif kind < 0.36:
         worn = _exponential(ages, 0.4 * 18**first)
-    elif kind < 0.55:  # runs away in a finite time, as a crack does by Paris's law
-        burst, power = 1 + 0.02 * 40**first, 0.3 * 10**second
+    elif kind < 0.59:  # runs away in a finite time, as a crack does by Paris's law
+        burst, power = 1 + 0.02 * 30**first, 0.3 * 7**second
         worn = np.maximum(1 - ages / burst, 0.004) ** -power - 1
-        worn /= (1 - 1 / burst) ** -power - 1
-    elif kind < 0.82:  # steady wear, then a knee
+        steady = max(0, third - 0.6)
+        worn = steady * ages + (1 - steady) * worn / ((1 - 1 / burst) ** -power - 1)
+    elif kind < 0.83:  # steady wear, then a knee
         steady = 0.08 + 0.7 * first
         knee = _exponential(ages, 2.5 * 6**second)
         worn = steady * ages ** min(1, 0.5 + third) + (1 - steady) * knee
     elif kind < 0.96:  # little or nothing, until a fault begins
-        onset, steady = 1 - 0.03 * 28 ** math.sqrt(first), max(0, third - 0.4) * 0.7
+        onset, steady = 1 - 0.008 * 105**first**0.4, max(0, third - 0.4) * 0.7
         fault = (np.maximum(ages - onset, 0) / (1 - onset)) ** (0.9 + 1.6 * second)
+        fault = jump * (ages > onset) + (1 - jump) * fault
         worn = steady * ages + (1 - steady) * fault
     else:  # an S
         curve = np.tanh((1.5 + 3 * first) * (np.append(ages, [0, 1]) - 0.5 - 0.4 * second))

@@ -1,5 +1,7 @@
 """Made-up lives as rows that the limits' network can learn from."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from rulstream.arrays import Doubles, Flags, Floats
@@ -14,44 +16,62 @@ from rulstream.model.limit_features import (
 from rulstream_training.limits.curves import Curve, made_up_fleet
 from rulstream_training.limits.history import FEWEST_READINGS, outline, site_of
 
-ROWS_OF_A_LIFE = 30
+ROWS_OF_A_LIFE = 20
+LATELY = 40  # readings
+# Most machines are sound when first seen, and fewer stay so with every year.
+SOUND_WEIGHT, SOUND_FOR = 2.5, 100
+SOUND_LIVED = 0.7  # the share of a life at which their rows count
 
 
-def made_up_examples(fleets: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """The features, and the logarithm of the time to the limit as a share of the life so far.
+class Examples(NamedTuple):
+    features: Floats
+    targets: Floats
+    """The logarithm of the time to the limit, as a share of the life so far."""
+    lived: Floats
+    """The share of its life that is over."""
 
-    Some lives of each fleet are the history that the others are told of, and the other way round.
-    """
-    features, targets = [], []
+
+def made_up_examples(fleets: int, rng: np.random.Generator) -> Examples:
+    """Some lives of each fleet are the history of the others, and the other way round."""
+    parts = []
     for _ in range(fleets):
         fleet = made_up_fleet(rng)
         split = rng.integers(1, len(fleet))
         for lives, others in (fleet[:split], fleet[split:]), (fleet[split:], fleet[:split]):
-            cycles = np.concatenate([one.cycles for one in lives])
-            distances = np.concatenate([one.distances for one in lives])
-            lengths = np.array([len(one.cycles) for one in lives])
-            wanted = np.concatenate([_sampled(one, rng) for one in lives])
-            states = np.zeros((len(lives), STATE_SIZE), np.float32)
-            found, context = features_of(
-                Course.plain(cycles, distances, lengths), _history(others, rng), states, 0, wanted
-            )
-            left = (np.repeat([one.end for one in lives], lengths) - cycles)[wanted]
-            features.append(found)
-            targets.append(np.log((left + context[:, SPACING]) / context[:, SPAN]))
-    return np.concatenate(features), np.concatenate(targets).astype(np.float32)
+            parts.append(_examples(lives, _history(others, rng), rng))
+    return Examples(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _examples(lives: list[Curve], site: Doubles, rng: np.random.Generator) -> Examples:
+    cycles = np.concatenate([one.cycles for one in lives])
+    distances = np.concatenate([one.distances for one in lives])
+    lengths = np.array([len(one.cycles) for one in lives])
+    wanted = np.concatenate([_sampled(one, rng) for one in lives])
+    states = np.zeros((len(lives), STATE_SIZE), np.float32)
+    course = Course.plain(cycles, distances, lengths)
+    features, context = features_of(course, site, states, wanted=wanted)
+    ends, sound = np.repeat([(one.end, one.sound) for one in lives], lengths, axis=0)[wanted].T
+    targets = np.log((ends - cycles[wanted] + context[:, SPACING]) / context[:, SPAN])
+    lived = np.where(sound, SOUND_LIVED, cycles[wanted] / ends)
+    return Examples(features, targets.astype(np.float32), lived.astype(np.float32))
 
 
 def _sampled(curve: Curve, rng: np.random.Generator) -> Flags:
     """A life that wears gives about as many rows as any other, however long it is.
 
-    That leans the forecast to the earlier of two ends that fit the readings equally well. There
-    are also more rows where wear shows, which biases nothing, as it does not look ahead.
+    There are more rows where wear shows, and more again where an old machine changes fast.
+    That biases nothing, as it does not look ahead.
     """
-    distances = curve.distances
+    cycles, distances = curve.cycles, curve.distances
     worn = (1 - distances / max(distances[0], 0.1)).clip(0, 1)
-    cycles = curve.cycles if curve.sound else curve.end
-    chances = ROWS_OF_A_LIFE * (0.15 + worn) / (cycles + 4)
-    return (rng.random(len(distances)) < chances) & (distances >= 0)
+    lately = distances[np.maximum(np.arange(len(cycles)) - LATELY, 0)] - distances
+    sudden = (lately - 0.2).clip(0, 1) * cycles / 100
+    chances = ROWS_OF_A_LIFE * (0.15 + worn) * (1 + sudden)
+    if curve.sound:
+        chances *= SOUND_WEIGHT / (1 + cycles / SOUND_FOR) / (cycles + 4)
+    else:
+        chances /= curve.end + 4
+    return (rng.random(len(cycles)) < chances) & (distances >= 0)
 
 
 def _history(lives: list[Curve], rng: np.random.Generator) -> Doubles:

@@ -10,13 +10,19 @@ from rulstream.arrays import Floats
 from rulstream.model.limit_features import FEATURES, OWN_FEATURES
 from rulstream.model.limit_network import LEVELS
 from rulstream_training.graph import Graph
+from rulstream_training.limits.examples import Examples
 from rulstream_training.networks.descent import descend
 
-WIDTHS = (FEATURES, 128, 128, 96)
+WIDTHS = (FEATURES, 192, 128, 96)
 BATCH = 1024
 WITHOUT_HISTORY = 0.35  # of each batch
 # Beyond three times the life so far, an error counts this much less.
 FAR, FAR_WEIGHT = np.log(3), 0.25
+# A late forecast costs more than an early one. So for each quantile a row counts by this power
+# of the share of its life that is over, which leans all but the highest to the earlier end.
+CAUTION = (1.5, 1.5, 1.5, 1.5, 1.5, 1.0, 0.5, 0.25, 0.0)
+# Real equipment surprises more often than made-up curves, so each of LEVELS is aimed further out.
+AIMS = (0.005, 0.035, 0.08, 0.23, 0.5, 0.76, 0.915, 0.96, 0.992)
 
 
 class Network(nn.Module):
@@ -59,10 +65,11 @@ def _array(tensor: Tensor) -> Floats:
     return tensor.detach().contiguous().numpy()
 
 
-def pinball(quantiles: Tensor, targets: Tensor) -> Tensor:
+def pinball(quantiles: Tensor, targets: Tensor, lived: Tensor) -> Tensor:
     errors = _near_first(targets)[:, None] - _near_first(quantiles)
-    levels = torch.tensor(LEVELS)
-    return torch.maximum(levels * errors, (levels - 1) * errors).mean()
+    levels = torch.tensor(AIMS)
+    weights = lived[:, None] ** torch.tensor(CAUTION)
+    return (weights * torch.maximum(levels * errors, (levels - 1) * errors)).mean()
 
 
 def _near_first(logs: Tensor) -> Tensor:
@@ -70,9 +77,9 @@ def _near_first(logs: Tensor) -> Tensor:
     return logs - (1 - FAR_WEIGHT) * torch.relu(logs - FAR)
 
 
-def trained(features: Floats, targets: Floats, steps: int, seed: int) -> Network:
+def trained(examples: Examples, steps: int, seed: int) -> Network:
     torch.manual_seed(seed)
-    inputs, answers = torch.from_numpy(features), torch.from_numpy(targets)
+    inputs, answers, lived = map(torch.from_numpy, examples)
     sample = inputs[torch.randint(len(inputs), (100_000,))]
     network = Network(sample.mean(dim=0), sample.std(dim=0).clamp(min=0.5))
 
@@ -80,7 +87,7 @@ def trained(features: Floats, targets: Floats, steps: int, seed: int) -> Network
         rows = torch.randint(len(inputs), (BATCH,))
         batch = inputs.index_select(0, rows)
         batch[: int(WITHOUT_HISTORY * BATCH), OWN_FEATURES:] = 0
-        return pinball(network(batch), answers[rows])
+        return pinball(network(batch), answers[rows], lived[rows])
 
     descend(list(network.parameters()), loss, steps)
     return network
