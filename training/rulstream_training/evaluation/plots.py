@@ -61,7 +61,7 @@ def sample_lives(found: Findings) -> Figure:
         axes.set(xlabel="cycle", ylim=(0, 1.05 * cap))
         axes.set_title(f"{label}: {found.names[life][:14]}", fontsize=10, parse_math=False)
     panels[0].set_ylabel("RUL, cycles")
-    panels[0].legend(frameon=False, loc="lower left")
+    figure.legend(handles=panels[0].lines, frameon=False, loc="outside lower center", ncols=2)
     return figure
 
 
@@ -119,6 +119,7 @@ def anomalies(trial: Trial) -> Figure:
             axes.plot(-lives.cycles_to_last[rows], scores[rows], colour, lw=0.8, alpha=0.6)
         axes.axhline(1, c=GREY, ls="--", lw=1)
         axes.set_yscale("symlog", linthresh=1)
+        axes.yaxis.set_major_formatter("{x:g}")
         axes.set(xlabel="cycles to the last reading (orange: a failure)", ylim=0)
         axes.set(ylabel="anomaly (1 is the threshold)", title=_literal(name))
     return figure
