@@ -16,7 +16,7 @@ from rulstream.model.screening import Conditions, refusals
 from rulstream.readings import Readings
 from rulstream.tables.grouping import by_time
 from rulstream.tables.hints import NO_HINTS, Hints, Limits
-from rulstream.tables.layout.proposal import AGES, DATES, Layout, propose
+from rulstream.tables.layout.proposal import AGES, Layout, propose
 from rulstream.tables.log.repairs import read_logs
 from rulstream.tables.parsing.formats import Source, blaming
 from rulstream.tables.parsing.table import BadRow, Table
@@ -25,7 +25,7 @@ from rulstream.tables.rows.counted import History
 from rulstream.tables.rows.endings import doubt_of_failures, failed_lives
 from rulstream.tables.rows.joining import check_file_names, joined
 from rulstream.tables.rows.overhauls import Purpose
-from rulstream.tables.rows.records import Records
+from rulstream.tables.rows.records import DATES, FAILED, Records
 from rulstream.tables.rows.repeats import in_order_once
 from rulstream.tables.sending import Overhaul
 
@@ -37,8 +37,6 @@ class FileReadings:
     overhauls: list[Overhaul] = field(default_factory=list)
     """Those to send with raw readings."""
     are_samples: bool = False
-    failed: Flags | None = None
-    """Whether each reading's life ended in a failure, if `every_life` was asked and a flag says."""
     doubt: str | None = None
     """With `every_life`: why the lives may not all have failed, though no flag was found."""
     events: dict[str, list[Event]] = field(default_factory=dict)
@@ -63,6 +61,11 @@ class FileReadings:
     def ages(self) -> Ints:
         """For a prediction: the cycles as the model takes them, which tell an unknown age."""
         return self.records.extra[AGES].astype(np.int64)
+
+    @property
+    def failed(self) -> Flags | None:
+        """With `every_life`, if a flag or a log says: whether each reading's life failed."""
+        return self.records.extra[FAILED] > 0 if FAILED in self.records.extra else None
 
     @property
     def owners(self) -> Ints:
@@ -108,16 +111,12 @@ class FileReadings:
             )
         values = self.records.values[:, : len(manifest.column_names)]
         usable = Conditions(manifest.conditions, manifest.setting_scales).usable(values)
-        records = in_order_once(self.records.without(refusals(manifest, values, usable)))
-        if self.failed is None:
-            return replace(self, records=records)
-        by_engine = np.bincount(self.owners, self.failed) > 0
-        return replace(self, records=records, failed=by_engine[records.engines])
+        records = self.records.without(refusals(manifest, values, usable))
+        return replace(self, records=in_order_once(records))
 
     def without(self, causes: dict[int, str]) -> "FileReadings":
         """With these readings, by position, moved to the bad rows."""
-        failed = None if self.failed is None else np.delete(self.failed, list(causes))
-        return replace(self, records=self.records.without(causes), failed=failed)
+        return replace(self, records=self.records.without(causes))
 
     def engines(self) -> tuple[list[str], Ints]:
         """Of `accepted` readings: the engines in order, and how many readings each has."""
@@ -175,14 +174,12 @@ def read_readings(
     unknown = (records.life_numbers == 1) & bool(manifest.timing and records.clock.dated)
     ages = model_cycles(manifest, records.cycles, unknown)
     if not every_life:
-        return FileReadings(
-            replace(records, extra=records.extra | {AGES: ages.astype(np.float64)}), manifest
-        )
+        return FileReadings(records.adding(AGES, ages), manifest)
     records = _lives_as_engines(replace(records, cycles=ages))
     ordered = in_order_once(records)
     if records.flag_name or log:
-        by_engine = np.bincount(ordered.engines, failed_lives(ordered)) > 0
-        return FileReadings(records, manifest, failed=by_engine[records.engines])
+        failed = np.bincount(ordered.engines, failed_lives(ordered))[records.engines]
+        return FileReadings(records.adding(FAILED, failed), manifest)
     return FileReadings(records, manifest, doubt=doubt_of_failures(ordered))
 
 
@@ -204,7 +201,7 @@ def _events_to_send(history: History) -> dict[str, list[Event]]:
         cycle = round(((event.time or 0) - (clock.origin or 0)) / (clock.step or 1))
         return event if records.clock.dated else replace(event, cycle=cycle, time=None, life=None)
 
-    return {name: [*map(sent, events)] for name, events in records.events.items()}
+    return {records.engine_ids[n]: [*map(sent, events)] for n, events in records.events.items()}
 
 
 def _lives_as_engines(records: Records) -> Records:

@@ -63,12 +63,8 @@ def _pivoted(
     if not keys.width:
         raise InvalidInput("it has tags and values, but no column of times")
     encoded = [keys.encoded(column) for column in range(keys.width)]
-    rows, moments = _by_moment(
-        encoded, sensors, cells, np.flatnonzero(keys.sound() & (sensors >= 0))
-    )
+    rows, opens = _by_moment(encoded, sensors, np.flatnonzero(keys.sound() & (sensors >= 0)))
     # The new rows stand in the order of the file, each where its first tag does.
-    opens = np.diff(moments, prepend=-1) != 0
-    del moments
     firsts = np.minimum.reduceat(rows, np.flatnonzero(opens)) if len(rows) else rows
     is_first = np.zeros(len(keys), bool)
     is_first[firsts] = True
@@ -87,12 +83,9 @@ def _pivoted(
 
 
 def _by_moment(
-    keys: list[pa.DictionaryArray], sensors: NDArray[np.int32], cells: pa.Array, rows: Ints
-) -> tuple[Ints, Ints]:
-    """These rows in runs that share their keys and have no tag twice, and a number for each run.
-
-    A value that was sent twice is read once. Another one for the same time starts a second run.
-    """
+    keys: list[pa.DictionaryArray], sensors: NDArray[np.int32], rows: Ints
+) -> tuple[Ints, Flags]:
+    """These rows in runs that share their keys and have no tag twice, and which opens each run."""
     moments = np.zeros(len(rows), np.int64)
     for one in keys:
         if moments.max(initial=0) >= 2**31:  # Renumbered, so that the next key fits beside them.
@@ -100,20 +93,11 @@ def _by_moment(
         moments *= len(one.dictionary)
         moments += one.indices.to_numpy()[rows]
     order = np.lexsort((sensors[rows], moments))
-    rows, moments = rows[order], moments[order]
-    del order
-    again = np.append(False, (np.diff(moments) == 0) & (np.diff(sensors[rows]) == 0))[: len(rows)]
+    rows, opens = rows[order], np.diff(moments[order], prepend=-1) != 0
+    again = ~opens & (np.diff(sensors[rows], prepend=-1) == 0)
     if not again.any():
-        return rows, moments
-    twins = np.flatnonzero(again | np.roll(again, -1))
-    pairs = (~again[twins]).cumsum()
-    texts = cells.take(rows[twins]).cast(pa.string()).fill_null("").dictionary_encode()
-    once = np.sort(np.unique(groups_of(pairs, texts.indices.to_numpy()), return_index=True)[1])
-    turns = count_rows(pairs[once])
-    later = twins[once][turns > 1]
-    runs = groups_of(moments[later], turns[turns > 1])
+        return rows, opens
+    # A tag's second value for one time joins the other tags' second values.
+    runs = groups_of(opens.cumsum(), count_rows((~again).cumsum()))
     order = np.argsort(runs, kind="stable")
-    return (
-        np.append(rows[~again], rows[later][order]),
-        np.append(moments[~again], moments[-1] + 1 + runs[order]),
-    )
+    return rows[order], np.diff(runs[order], prepend=-1) != 0

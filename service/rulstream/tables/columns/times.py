@@ -24,7 +24,16 @@ SAMPLE_ROWS = 50
 EPOCH_SECONDS = (9e8, 4.1e9)  # from 1998 to 2099
 SPREADSHEET_DAYS, SPREADSHEET_1970 = (36_000, 73_000), 25_569  # counted from 30 December 1899
 QUARTER_HOUR = 900  # Clocks change only at whole ones.
-_DATE_WORDS = {"date", "datetime", "timestamp", "datum"}
+_DATE_WORDS = {
+    "date",
+    "datetime",
+    "timestamp",
+    "datum",
+    "finish",
+    "finished",
+    "completed",
+    "closed",
+}
 TIME_WORDS = _DATE_WORDS | {"time", "ts", "epoch", "unix", "unixtime", "t", "stamp"}
 _OFFSET = re.compile(
     r"(?<![A-Za-z])(?:UTC|GMT|utc)(?![A-Za-z])(?: ?([+-])([01]?\d)(?::?([0-5]\d))?)?"

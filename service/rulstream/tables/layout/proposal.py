@@ -23,8 +23,8 @@ from rulstream.tables.layout.keys import Keys, find_keys, repeats_the_date
 from rulstream.tables.layout.matching import match_columns
 from rulstream.tables.parsing.table import Table, quote
 
-AGES, DATES = "(ages)", "(dates)"
-"""Keys among the extra columns: an export's cycles beside its times, and dates beside cycles."""
+AGES = "(ages)"
+"""Among the extra columns: an export's cycles beside its times."""
 _COUNTER = re.compile(r"(row|rec|record|line|seq|sequence|sample|scan)?(n[or]?|num|number|id)?")
 
 

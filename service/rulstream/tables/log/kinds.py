@@ -3,14 +3,14 @@
 import functools
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from rulstream.lives.events import ABOUT_A_SENSOR, TAKING_IN_HAND
 from rulstream.names import key, name_words
 from rulstream.tables.columns.header import THINGS, Header
 from rulstream.tables.hints import EVENT_KINDS, Hints
-from rulstream.tables.parsing.table import Table
+from rulstream.tables.parsing.table import Table, listed, quote
 from rulstream.tables.questions import Question, option
 
 FAILED, PLANNED, IGNORED = EVENT_KINDS
@@ -34,6 +34,8 @@ _ROUTINE = re.compile(
     r"inspect|check|lub|greas|\boil|clean|calibrat|\btest|routine|\bnot?\b|\bnon\b"
 )
 _RENEWAL = re.compile(r"renew|replac|overhaul|rebuil|refurbish|chang|swap|repair|\bnew\b")
+_EXACT = {kind: kind for kind in ABOUT_A_SENSOR} | {"overhaul": PLANNED}
+_EXACT |= dict.fromkeys(("note", *TAKING_IN_HAND), IGNORED)
 _YES, _NO = {"1", "true", "yes", "y", "x"}, {"0", "false", "no", "n", ""}
 
 
@@ -64,7 +66,9 @@ def meanings(table: Table, header: Header, hints: Hints, name: str) -> list[Mean
         word = name if column is None else cells[column][row]
         if column is None and flags:
             word = FAILED if is_failure else PLANNED
-        notes = [cells[n][row] for n in {*texts, *types} - {column} if cells[n][row]]
+        notes = [
+            cells[n][row] for n in dict.fromkeys(texts + types) if n != column and cells[n][row]
+        ]
         text = next((cells[n][row] for n in texts if n != column and cells[n][row]), "")
         given = hints.event.get(word.casefold()) or (hints.event.get("") if word == name else None)
         kind = given or (column in texts and _answer([word], answers)) or _kind(word)
@@ -73,9 +77,10 @@ def meanings(table: Table, header: Header, hints: Hints, name: str) -> list[Mean
         if kind not in ABOUT_A_SENSOR and (own := _answer(notes, answers)):
             return Meaning(FAILED if (own, kind) == (PLANNED, FAILED) else own, ("", ""))
         routine = [one for one in notes if _ROUTINE.search(one.casefold())]
+        renews = any(_RENEWAL.search(one.casefold()) for one in {word, *notes} - {*routine})
         if not kind:
             asked[word, IGNORED if _ROUTINE.search(word.casefold()) else ""] += 1
-        elif kind == PLANNED and (routine or (text and not given and not _renews([word, *notes]))):
+        elif kind == PLANNED and not renews and (routine or (text and not given)):
             asked[[*routine, text][0], IGNORED] += 1
         return Meaning(kind or IGNORED, (text, "" if given else word))
 
@@ -85,7 +90,9 @@ def meanings(table: Table, header: Header, hints: Hints, name: str) -> list[Mean
         kinds = [
             f"{word}={kind or (PLANNED if n else FAILED)}" for n, (word, kind) in enumerate(words)
         ]
-        raise kinds_question(f"it is not known what {len(asked):,} kinds of entry mean", kinds)
+        raise kinds_question(
+            f"it is unclear what {listed([quote(w) for w, _ in words])} means", kinds
+        )
     return found
 
 
@@ -98,19 +105,13 @@ def kinds_question(doubt: str, answers: Iterable[str]) -> Question:
     )
 
 
-def _renews(cells: list[str]) -> bool:
-    return any(_RENEWAL.search(one.casefold()) for one in cells)
-
-
 def _answer(notes: list[str], answers: Iterable[tuple[str, str]]) -> str | None:
     """The first answer whose words stand in one of these texts."""
     text = "\n".join(notes).casefold()
-    fitting = (one for one in answers if one[0] and one[0] in text)
-    return next((kind for word, kind in fitting if re.search(_whole(word), text)), None)
-
-
-def _whole(word: str) -> str:
-    return rf"(?<!\w){re.escape(word)}(?!\w)"
+    for word, kind in answers:
+        if word and word in text and re.search(rf"(?<!\w){re.escape(word)}(?!\w)", text):
+            return kind
+    return None
 
 
 def _is_description(table: Table, column: int) -> bool:
@@ -131,12 +132,7 @@ def _flag_kind(name: str, cells: list[str]) -> str | None:
 def _kind(cell: str) -> str | None:
     """A code such as PM01 means what each site wants it to, so it is never understood."""
     words = name_words(cell)
-    exact: Mapping[str, str] = {
-        **{kind: kind for kind in ABOUT_A_SENSOR},
-        **dict.fromkeys(("note", *TAKING_IN_HAND), IGNORED),
-        "overhaul": PLANNED,
-    }
     kinds = [kind for kind, pattern in _WORDS.items() if any(map(pattern.fullmatch, words))]
     if len(kinds) == 1 and not re.search(r"\d", cell) and not _ROUTINE.search(" ".join(words)):
         return kinds[0]
-    return exact.get("_".join(words))
+    return _EXACT.get("_".join(words))

@@ -6,8 +6,7 @@ from rulstream.arrays import Doubles, Flags, Floats
 from rulstream.tables.log.kinds import IGNORED, kinds_question
 from rulstream.tables.log.repairs import Log
 from rulstream.tables.parsing.table import listed, quote
-from rulstream.tables.rows.counted import UNCUT
-from rulstream.tables.rows.records import Records
+from rulstream.tables.rows.records import UNCUT, Records
 
 READINGS, FEWEST_ENTRIES = 5, 3
 SURE = 3  # standard errors

@@ -20,14 +20,11 @@ from rulstream.tables.rows.overhauls import (
     joined_overhauls,
     stood_notices,
 )
-from rulstream.tables.rows.records import Records
+from rulstream.tables.rows.records import UNCUT, Records
 from rulstream.tables.rows.repeats import completed
 from rulstream.tables.rows.restarts import numbered_at_restarts
 from rulstream.tables.rows.sensor_events import with_answers
 from rulstream.tables.rows.strays import find_strays
-
-UNCUT = "(uncut)"
-"""Among the extra columns: a counter that ran on through overhauls, as the file has it."""
 
 
 @dataclass(frozen=True)
@@ -64,8 +61,7 @@ def in_cycles(
             wanted &= _since_last_restart(records, starts)
             sent = _to_send(records, starts, wanted, log)
     if purpose is not Purpose.SEND and starts.any():
-        records = replace(records, times=records.times - starts)
-        records.extra = records.extra | {UNCUT: records.times + starts}
+        records = replace(records.adding(UNCUT, records.times), times=records.times - starts)
     records = records.keep(wanted)
     if purpose is not Purpose.LEARN:
         records = replace(records, life_numbers=np.zeros(len(records), np.int64))

@@ -1,7 +1,7 @@
 """Several files as one fleet, joined by id and time, unless their ids only happen to recur."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -24,7 +24,7 @@ from rulstream.tables.rows.repeats import disagree
 from rulstream.tables.rows.strays import LEAP
 
 
-def notices_of(parts: Sequence[Records]) -> list[str]:
+def _notices(parts: Sequence[Records]) -> list[str]:
     """Each once. One that does not hold for every file starts with its file's name."""
     counts = Counter(notice for part in parts for notice in set(part.notices))
     named = (
@@ -78,27 +78,27 @@ def _recoded(values: Floats, own: Column, common: Column) -> Floats:
     return np.array([*codes, np.nan], np.float32)[np.nan_to_num(values, nan=-1).astype(np.int64)]
 
 
-def fleets_in(parts: Sequence[Records]) -> list[Records]:
-    """The parts, with those of one fleet joined."""
+def fleets_in(parts: Sequence[Records]) -> list[int]:
+    """A number that the parts of one fleet share."""
     fleets: list[list[Records]] = []
+    numbers = []
     for part in parts:
-        for fleet in fleets:
-            if all(_of_one_fleet(one, part) for one in fleet):
-                fleet.append(part)
-                break
-        else:
-            fleets.append([part])
-    return [joined(fleet) for fleet in fleets]
+        fitting = (n for n, one in enumerate(fleets) if all(_of_one_fleet(p, part) for p in one))
+        numbers.append(next(fitting, len(fleets)))
+        if numbers[-1] == len(fleets):
+            fleets.append([])
+        fleets[numbers[-1]].append(part)
+    return numbers
 
 
 def _of_one_fleet(first: Records, second: Records) -> bool:
     """Files of two fleets give other values for most times of the ids that they share."""
-    if not _alike(first, second):
-        return False
     is_export = AGES in first.extra or AGES in second.extra  # Its means differ from any sample.
     if is_export or not set(first.engine_ids) & set(second.engine_ids):
         return True
-    both = _stacked([first, second])
+    if first.numbered != second.numbered and not first.clock.dated:
+        return False
+    both = joined([first, second])
     lives = both.lives() if all(both.numbered) else both.engines
     order = by_time(lives, both.times)
     earlier, later = order[:-1], order[1:]
@@ -109,66 +109,54 @@ def _of_one_fleet(first: Records, second: Records) -> bool:
     return bool(2 * clashes <= np.minimum(*counts).sum())
 
 
-def _alike(first: Records, second: Records) -> bool:
-    def kind(part: Records) -> tuple[str, bool]:
-        clock = "cycle" if part.clock.counts_cycles else key(part.clock.name or "")
-        return ("dates", True) if part.clock.dated else (clock, part.numbered[0])
-
-    return kind(first) == kind(second)
-
-
-def joined(parts: Sequence[Records]) -> Records:
+def joined(parts: Sequence[Records], fleets: Sequence[int] = ()) -> Records:
+    """With a number for each part's fleet, equal ids in two fleets are two engines."""
     if len(parts) == 1:
         return parts[0]
-    for part in parts:
-        if not _alike(parts[0], part):
-            raise InvalidInput(
-                f"{parts[0].files[0]} and {part.files[0]} can't be joined, as they differ in "
-                "their column of cycles or times, or in having a column `life`"
-            )
-    fleet = _stacked(parts)
-    shared = sum(len(part.engine_ids) for part in parts) > len(fleet.engine_ids)
-    if shared:
-        fleet.notices.append(f"{listed(fleet.files)} were joined by id and time.")
-    return fleet
 
+    def kind(part: Records) -> object:
+        clock = "cycle" if part.clock.counts_cycles else key(part.clock.name or "")
+        return part.clock.dated or (clock, bool(fleets) or part.numbered[0])
 
-def _stacked(parts: Sequence[Records]) -> Records:
-    engine_ids = list(dict.fromkeys(one for part in parts for one in part.engine_ids))
-    number = {engine_id: n for n, engine_id in enumerate(engine_ids)}
-    renumbered = [
-        replace(
-            part,
-            engines=np.array([number[one] for one in part.engine_ids], np.int64)[part.engines],
-            file_numbers=np.full(len(part), n),
+    if odd := [part for part in parts if kind(part) != kind(parts[0])]:
+        raise InvalidInput(
+            f"{parts[0].files[0]} and {odd[0].files[0]} can't be joined, as they differ in "
+            "their column of cycles or times, or in having a column `life`"
         )
-        for n, part in enumerate(parts)
-    ]
+    number: dict[tuple[int, str], int] = {}
+    renumbered, events = [], defaultdict(list)
+    for n, part in enumerate(parts):
+        own = [
+            number.setdefault((fleets[n] if fleets else 0, one), len(number))
+            for one in part.engine_ids
+        ]
+        engines = np.array(own, np.int64)[part.engines]
+        renumbered.append(replace(part, engines=engines, file_numbers=np.full(len(part), n)))
+        for engine, found in part.events.items():
+            events[own[engine]] += found
     arrays: dict[str, Any] = {
         name: np.concatenate([getattr(one, name) for one in renumbered]) for name in ROW_FIELDS
     }
+    files, notices = [part.files[0] for part in parts], _notices(parts)
+    if sum(len(part.engine_ids) for part in parts) > len(number):
+        notices.append(f"{listed(files)} were joined by id and time.")
+    if len({engine_id for _, engine_id in number}) < len(number):
+        notices.append("Some ids recur in files of different fleets, and are different engines.")
     return replace(
         parts[0],
         **arrays,
-        files=[part.files[0] for part in parts],
-        engine_ids=engine_ids,
+        files=files,
+        engine_ids=[engine_id for _, engine_id in number],
         numbered=[part.numbered[0] for part in parts],
         flag_name=next((part.flag_name for part in parts if part.flag_name), None),
-        notices=notices_of(parts),
-        bad=[
-            bad._replace(detail=f"{part.files[0]}, {bad.detail}")
-            for part in parts
-            for bad in part.bad
-        ],
+        notices=notices,
+        bad=[b._replace(detail=f"{one.files[0]}, {b.detail}") for one in parts for b in one.bad],
         extra={
             name: np.concatenate([one.extra.get(name, np.full(len(one), np.nan)) for one in parts])
             for name in dict.fromkeys(name for part in parts for name in part.extra)
         },
         layout={name: one for part in reversed(parts) for name, one in part.layout.items()},
-        events={
-            one: [event for part in parts for event in part.events.get(one, [])]
-            for one in {engine_id for part in parts for engine_id in part.events}
-        },
+        events=dict(events),
     )
 
 

@@ -23,11 +23,13 @@ from rulstream.tables.columns.values import read_values
 from rulstream.tables.escaping import unescape
 from rulstream.tables.grouping import count_rows, groups_of
 from rulstream.tables.hints import Hints
-from rulstream.tables.layout.proposal import DATES, Layout
+from rulstream.tables.layout.proposal import Layout
 from rulstream.tables.parsing.dates import EPOCH
 from rulstream.tables.parsing.formats import Source, source_name
 from rulstream.tables.parsing.table import BadRow, Table, quote
 
+DATES, UNCUT, FAILED = "(dates)", "(uncut)", "(failed)"
+"""Extra columns: dates beside cycles, a counter before lives were cut, and how each life ended."""
 ROW_FIELDS = (
     *("file_numbers", "rows", "indices", "sound", "engines", "life_numbers"),
     *("times", "cycles", "values", "outcomes"),
@@ -83,8 +85,8 @@ class Records:
     extra: dict[str, Doubles]
     answers: NDArray[np.int8] | None = None
     """[rows, inputs], once the rows are readings: what the `events` say of each value."""
-    events: dict[str, list[Event]] = field(default_factory=dict)
-    """Those about sensors, by engine id. Their `time` is on the same clock as `times`."""
+    events: dict[int, list[Event]] = field(default_factory=dict)
+    """Those about sensors, by engine. Their `time` is on the same clock as `times`."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -102,6 +104,9 @@ class Records:
         extra = {name: values[positions] for name, values in self.extra.items()}
         answers = None if self.answers is None else self.answers[positions]
         return replace(self, **arrays, extra=extra, answers=answers)
+
+    def adding(self, name: str, values: Doubles | Ints) -> "Records":
+        return replace(self, extra=self.extra | {name: values.astype(np.float64)})
 
     def keep(self, wanted: Flags) -> "Records":
         return self.take(np.flatnonzero(wanted))
@@ -222,4 +227,4 @@ def add_event(
         return
     event_id = f"{kind}-{zlib.crc32(name.encode()):x}-{life or 0}-{at:.0f}"
     event = Event(cast(Kind, kind), event_id, time=float(at), life=life, sensor=name)
-    records.events.setdefault(records.engine_ids[engine], []).append(event)
+    records.events.setdefault(int(engine), []).append(event)

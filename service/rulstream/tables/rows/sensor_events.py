@@ -16,7 +16,7 @@ def with_answers(records: Records) -> Records:
     answers, lives = np.zeros(records.values.shape, np.int8), records.lives()
     order = by_time(lives, records.times)
     for rows in np.split(order, np.flatnonzero(np.diff(lives[order])) + 1):
-        events = records.events.get(records.engine_ids[records.engines[rows[0]]], [])
+        events = records.events.get(records.engines[rows[0]], [])
         life, cycles, times = (
             records.life_numbers[rows[0]],
             records.cycles[rows],
