@@ -1,39 +1,25 @@
 """`python -m benchmarks.small_fleets DATA [FLEET...]`: `rulstream train` beside LightGBM.
 
-DATA holds `cmapss/` and `filters/`. Both learn from the same lives, and are scored at every row of
-the test set. LightGBM gets moving averages of each sensor's drift, and the age.
+Both learn from the same lives, and are scored at every row of the test set. LightGBM gets
+moving averages of each sensor's drift, and the age.
 """
 
-import gzip
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
 import numpy as np
 
-from benchmarks.accuracy import read_test_set
 from benchmarks.contenders import lightgbm_estimates, train_timed
+from benchmarks.fleets import SMALL_CAPS, small_fleet_test, write_small_fleet
 from rulstream.arrays import Doubles
 from rulstream.model.runtime import Model
 from rulstream_training.evaluation.labelled import Labelled
 from rulstream_training.evaluation.metrics import accuracy, root_mean_square
 from rulstream_training.evaluation.truth import read_evidence
 
-FLEETS = ("filters", "FD001-20", "FD001-100", "FD004-20", "FD004-100")
-FILTER_CAP = 1000  # 100 s, in steps of 0.1 s
 TREES = 500
 SPANS = (0.02, 0.05, 0.15, 0.4)  # in caps
-
-
-def _training_table(data: Path, fleet: str) -> str:
-    if fleet == "filters":
-        content = gzip.decompress((data / "filters/train.csv.gz").read_bytes())
-        header, rows = content.decode().split("\n", 1)
-        swapped = {"RUL": "Dust_feed", "Dust_feed": "RUL"}  # as published
-        return ",".join(swapped.get(name, name) for name in header.split(",")) + "\n" + rows
-    name, engines = fleet.split("-")
-    with gzip.open(data / f"cmapss/train_{name}.txt.gz", "rt") as lines:
-        return "".join(line for line in lines if int(line.split()[0]) <= int(engines))
 
 
 def _moving_averages(model: Model, lives: Labelled) -> Doubles:
@@ -55,15 +41,10 @@ def _lightgbm_rmse(model: Model, training: Labelled, test: Labelled) -> float:
 
 
 def _compare(data: Path, fleet: str, folder: Path) -> str:
-    table, bundle = folder / "lives.txt", folder / "bundle"
-    table.write_text(_training_table(data, fleet))
-    options = ["--cap", str(FILTER_CAP)] if fleet == "filters" else []
-    model, seconds = train_timed(table, bundle, *options)
+    table = write_small_fleet(data, fleet, folder)
+    model, seconds = train_timed(table, SMALL_CAPS[fleet])
     manifest, unit = model.manifest, model.manifest.time_step or 1
-    if fleet == "filters":
-        test = read_evidence(str(data / "filters/test.csv.gz"), None, manifest).lives
-    else:
-        test = read_test_set(data, fleet.split("-")[0], model)
+    test = small_fleet_test(data, fleet, model)
     ours = accuracy(test.scored_by(model), test.remaining, manifest.cap, manifest.cap)
     theirs = _lightgbm_rmse(model, read_evidence(str(table), None, manifest).lives, test)
     return (
@@ -74,11 +55,11 @@ def _compare(data: Path, fleet: str, folder: Path) -> str:
 
 @click.command()
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.argument("fleets", nargs=-1, type=click.Choice(FLEETS))
+@click.argument("fleets", nargs=-1, type=click.Choice(list(SMALL_CAPS)))
 def main(data: Path, fleets: tuple[str, ...]) -> None:
     click.echo("| fleet | RMSE | LightGBM's | coverage | width | seconds to train |")
     click.echo("| --- " * 6 + "|")
-    for fleet in fleets or FLEETS:
+    for fleet in fleets or SMALL_CAPS:
         with TemporaryDirectory() as folder:
             click.echo(_compare(data, fleet, Path(folder)))
 

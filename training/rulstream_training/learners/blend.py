@@ -8,7 +8,7 @@ from scipy.optimize import nnls
 from scipy.special import ndtri
 from torch import Tensor
 
-from rulstream.arrays import Doubles, Flags
+from rulstream.arrays import Doubles, Flags, Ints
 from rulstream_training.calibration import LEVELS, MEDIAN
 from rulstream_training.graph import Value, ints
 from rulstream_training.learners.examples import Examples, Learner
@@ -102,24 +102,27 @@ class Blend:
         return inputs.graph.concat([mean, deviation, *told, ageless, hints])
 
     def _weigh(self, opinions: Examples) -> Doubles:
-        """The weights of least squared error, averaged over resamples of the engines.
+        means = opinions.inputs[:, : self._learners].astype(np.float64)
+        return best_weights(means - opinions.left.clip(max=1)[:, None], opinions.engines, self._rng)
 
-        The best weights for a dozen engines would lean on whichever learner was lucky.
-        """
-        count = self._learners
-        errors = opinions.inputs[:, :count].astype(np.float64) - opinions.left.clip(max=1)[:, None]
-        engines, owners = np.unique(opinions.engines, return_inverse=True)
-        if not len(engines):
-            return np.full(count, 1 / count)
-        products = np.zeros((len(engines), count, count))
-        np.add.at(products, owners, errors[:, :, None] * errors[:, None])
-        found = []
-        for draws in self._rng.exponential(size=(RESAMPLES, len(engines))):
-            total = np.tensordot(draws, products, 1)
-            total += SHRINKAGE / len(engines) * np.diag(total.diagonal())
-            root = np.linalg.cholesky(total / (total.trace() + 1e-12) + 1e-9 * np.eye(count))
-            weights = nnls(np.vstack([root.T, np.ones(count)]), np.eye(count + 1)[-1])[0]
-            found.append(weights / weights.sum())
-        weights = np.mean(found, axis=0)
-        weights[weights < LEAST_WEIGHT] = 0
-        return np.asarray(weights / weights.sum())
+
+def best_weights(errors: Doubles, engines: Ints, rng: np.random.Generator) -> Doubles:
+    """For [readings, learners]: the weights of least squared error, averaged over resamples of the
+    engines. The best weights for a dozen engines would lean on whichever learner was lucky.
+    """
+    count = errors.shape[1]
+    engines, owners = np.unique(engines, return_inverse=True)
+    if not len(engines):
+        return np.full(count, 1 / count)
+    products = np.zeros((len(engines), count, count))
+    np.add.at(products, owners, errors[:, :, None] * errors[:, None])
+    found = []
+    for draws in rng.exponential(size=(RESAMPLES, len(engines))):
+        total = np.tensordot(draws, products, 1)
+        total += SHRINKAGE / len(engines) * np.diag(total.diagonal())
+        root = np.linalg.cholesky(total / (total.trace() + 1e-12) + 1e-9 * np.eye(count))
+        weights = nnls(np.vstack([root.T, np.ones(count)]), np.eye(count + 1)[-1])[0]
+        found.append(weights / weights.sum())
+    weights = np.mean(found, axis=0)
+    weights[weights < LEAST_WEIGHT] = 0
+    return np.asarray(weights / weights.sum())
