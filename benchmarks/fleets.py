@@ -13,6 +13,7 @@ import numpy as np
 from benchmarks.accuracy import read_test_set
 from rulstream.model.bundle import Manifest
 from rulstream.model.runtime import Model
+from rulstream.tables.hints import Hints
 from rulstream.tables.lives import read_lives
 from rulstream_training.data.training_lives import TrainingLives
 from rulstream_training.evaluation.labelled import Labelled
@@ -57,8 +58,9 @@ def write_small_fleet(data: Path, fleet: str, folder: Path) -> Path:
     if fleet == "filters":
         content = gzip.decompress((data / "filters/train.csv.gz").read_bytes())
         header, rows = content.decode().split("\n", 1)
-        swapped = {"RUL": "Dust_feed", "Dust_feed": "RUL"}  # as published
-        text = ",".join(swapped.get(name, name) for name in header.split(",")) + "\n" + rows
+        # Two headers are swapped as published.
+        names = {"RUL": "Dust_feed", "Dust_feed": "RUL", "Data_No": "unit"}
+        text = ",".join(names.get(name, name) for name in header.split(",")) + "\n" + rows
     else:
         name, engines = fleet.split("-")
         with gzip.open(data / f"cmapss/train_{name}.txt.gz", "rt") as lines:
@@ -69,5 +71,6 @@ def write_small_fleet(data: Path, fleet: str, folder: Path) -> Path:
 
 def small_fleet_test(data: Path, fleet: str, model: Model) -> Labelled:
     if fleet == "filters":
-        return read_evidence(str(data / "filters/test.csv.gz"), None, model.manifest).lives
+        file = str(data / "filters/test.csv.gz")
+        return read_evidence(file, None, model.manifest, Hints(id="Data_No")).lives
     return read_test_set(data, fleet.split("-")[0], model)

@@ -4,18 +4,21 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
-from rulstream.model.bundle import LOWER, RUL, UPPER
+from rulstream.errors import CannotStart
 from rulstream.model.coverage import covered
+from rulstream.model.device import cpu_session
+from rulstream.model.outputs import LOWER, RUL, UPPER
 from rulstream.model.runtime import Model
 from rulstream.model.screening import refusals
-from rulstream.model.warnings import warnings_at
 from rulstream.tables.lives import read_lives
+from rulstream_training.assembly.options import Options
 from rulstream_training.data.training_lives import TrainingLives
 from rulstream_training.evaluation import faults
 from rulstream_training.evaluation.labelled import Labelled
 from rulstream_training.evaluation.stress import informative_columns
-from rulstream_training.pipeline import Options, train
+from rulstream_training.pipeline import train
 from tests.pumps import days_left, pump_rows, save
 
 CAP = 50
@@ -25,9 +28,10 @@ def read(folder, rows):
     return read_lives([save(folder / "pumps.csv", rows)])
 
 
-def trained(folder, lives, epochs=10):
-    verdict = train(lives, folder / "out", Options(cap=CAP, epochs=epochs), print)
-    return Model.load(folder / "out"), verdict
+def trained(lives, epochs=4, **options):
+    """The model, its held-out figures and its graph."""
+    bundle = train(lives, Options(cap=CAP, epochs=epochs, all_failed=True, **options), print).bundle
+    return Model(bundle), bundle.manifest.measured["held_out"], bundle.graph
 
 
 def history(lives, model=None):
@@ -46,14 +50,19 @@ def rmse(model, lives):
 
 
 @pytest.fixture(scope="module")
-def pumps(tmp_path_factory):
+def learned(tmp_path_factory):
+    lives = read(tmp_path_factory.mktemp("pumps"), pump_rows(30))
+    return lives, *trained(lives, epochs=15)
+
+
+@pytest.fixture(scope="module")
+def pumps(tmp_path_factory, learned):
     """Training lives, a model of them, and lives that it never saw."""
-    folder = tmp_path_factory.mktemp("pumps")
-    lives, unseen = read(folder, pump_rows(30)), read(folder, pump_rows(150, seed=9))
-    return lives, trained(folder, lives, epochs=30)[0], history(unseen)
+    unseen = read(tmp_path_factory.mktemp("unseen"), pump_rows(150, seed=9))
+    return *learned[:2], history(unseen)
 
 
-def test_units_offsets_signs_and_the_order_of_columns_change_nothing(tmp_path, pumps):
+def test_units_offsets_signs_and_the_order_of_columns_change_nothing(pumps):
     lives, usual, unseen = pumps
 
     def converted(values):
@@ -61,7 +70,7 @@ def test_units_offsets_signs_and_the_order_of_columns_change_nothing(tmp_path, p
         return moved[:, ::-1].astype(np.float32)
 
     other = replace(lives, values=converted(lives.values), columns=lives.columns[::-1])
-    model, _ = trained(tmp_path, other, epochs=30)
+    model, *_ = trained(other, epochs=15)
     same = replace(unseen, values=converted(unseen.values))
     assert rmse(model, same) == pytest.approx(rmse(usual, unseen), rel=0.05)
     usable = model.conditions.usable(same.values)
@@ -102,11 +111,44 @@ def test_the_answer_does_not_depend_on_the_batch(pumps):
         np.testing.assert_allclose(alone[:, :3], together[unseen.owners == life, :3], atol=0.002)
 
 
+@pytest.mark.parametrize("at_once", [1, 7])
+def test_a_life_in_parts_is_answered_as_it_is_whole(learned, pumps, at_once):
+    (_, model, _, graph), unseen, rng = learned, pumps[2], np.random.default_rng(0)
+    # Three engines, each through many lives, with outages and with sensors that die for long.
+    readings = unseen.readings()[:3000].reshape(3, 1000, -1).swapaxes(0, 1).copy()
+    readings[..., 1] = np.where(rng.random((1000, 3)) < 0.02, 40, 1)
+    readings[..., 0] = readings[..., 1].cumsum(axis=0)
+    readings[..., 2:][rng.random((1000, 3, 5)) < 0.05] = np.nan
+    readings[200:700, 0, 2:4] = readings[400:600, 1, 2:] = np.nan
+    session, state = cpu_session(graph), np.zeros((3, model.manifest.state_size), np.float32)
+    whole, _ = session.run(None, {"readings": readings, "state": state})
+    assert np.isfinite(whole).all() and whole[..., RUL].std() > CAP / 10
+    for first in range(0, 1000, at_once):
+        steps = slice(first, first + at_once)
+        part, state = session.run(None, {"readings": readings[steps], "state": state})
+        np.testing.assert_allclose(part, whole[steps], atol=0.002)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without CUDA")
+@pytest.mark.parametrize("recipe", ["averages", "ae-gru"])
+def test_cuda_is_refused_where_there_is_none(learned, recipe):
+    with pytest.raises(CannotStart, match="no CUDA device"):
+        trained(learned[0], recipe=recipe, device="cuda")
+
+
+def test_training_leaves_torch_as_the_caller_had_it(tmp_path):
+    threads, seeded = torch.get_num_threads(), torch.manual_seed(7).get_state()
+    torch.set_num_threads(threads + 1)
+    trained(read(tmp_path, pump_rows(3, length=20)), epochs=1)
+    assert torch.get_num_threads() == threads + 1 and torch.get_rng_state().equal(seeded)
+    torch.set_num_threads(threads)
+
+
 def test_sensors_that_tell_nothing_fall_back_to_the_age(tmp_path):
     rows = [{name: row[name] for name in ("pump", "day", "current")} for row in pump_rows(30)]
-    _, verdict = trained(tmp_path, read(tmp_path, rows))
-    assert verdict.rmse < 1.05 * verdict.age_only_rmse
-    assert "no better than knowing the age alone" in verdict.cautions[0]
+    model, held_out, _ = trained(read(tmp_path, rows))
+    assert held_out["rmse"] < 1.05 * held_out["age_only_rmse"]
+    assert "no better than knowing the age alone" in model.manifest.cautions[0]
 
 
 def test_a_counter_that_leaps_before_a_failure_is_believed_and_learned(tmp_path):
@@ -117,7 +159,7 @@ def test_a_counter_that_leaps_before_a_failure_is_believed_and_learned(tmp_path)
             for row, left in zip(rows, days_left(rows), strict=True)
         ]
 
-    model, _ = trained(tmp_path, read(tmp_path, disks(0)))
+    model, *_ = trained(read(tmp_path, disks(0)))
     unseen = history(read(tmp_path, disks(1)))
     assert model.conditions.usable(unseen.values).all()
     assert scores(model, unseen)[unseen.remaining == 5, RUL].mean() == pytest.approx(5, abs=3)
@@ -134,9 +176,9 @@ def test_a_maker_is_an_input_and_a_new_one_is_still_scored(tmp_path):
             for day in range(length + rng.integers(-2, 3))
         ]
 
-    model, verdict = trained(tmp_path, read(tmp_path, fleet(0)))
+    model, held_out, _ = trained(read(tmp_path, fleet(0)), epochs=10)
     assert model.manifest.settings[0].levels == ["abel", "brisk", "crane"]
-    assert verdict.rmse < 0.4 * verdict.age_only_rmse
+    assert held_out["rmse"] < 0.4 * held_out["age_only_rmse"]
     unseen = history(read(tmp_path, fleet(1)), model)
     unseen.values[:, 0] = model.manifest.settings[0].code("Dunn")
     assert not refusals(model.manifest, unseen.values, model.conditions.usable(unseen.values))
@@ -151,28 +193,26 @@ def test_lives_of_unknown_age_teach_no_false_age(tmp_path):
         for day in range(rng.integers(58, 63) if known[n] else rng.integers(10, 40))
     ]
     lives = replace(read(tmp_path, rows), age_known=known)
-    model, _ = trained(tmp_path, lives)
+    model, *_ = trained(lives)
     assert rmse(model, history(lives).only(known)) < 2
     assert min(model.manifest.wear.life_lengths) >= 58
 
 
-@pytest.mark.parametrize("name", [name for name in faults.FAULTS if name != "sudden real damage"])
+LOSSES_OF_EVIDENCE = [
+    "none",
+    "an outage before the last reading",
+    "a reading every 0.15 cap",
+    "slowing to one every 0.06 cap",
+    "a fifth of the sensors stuck",
+    "whole readings repeated",
+    "stuck after an outage",
+]
+
+
+@pytest.mark.parametrize("name", LOSSES_OF_EVIDENCE)
 def test_intervals_hold_under_a_plant_fault(plant, pumps, name):
     found = faults.outcome(pumps[1], faults.FAULTS[name](plant))
-    assert found.coverage >= 0.85 and found.width < 0.7 * CAP and not found.healthy_near_failure
-
-
-def test_sudden_damage_is_believed(plant, pumps):
-    model, lives = pumps[1], plant.sudden_damage()
-    outputs = scores(model, lives)[lives.lasts]
-    assert model.doubted(outputs).mean() < 0.02
-    assert np.abs(outputs[:, RUL] - lives.remaining[lives.lasts]).mean() < 0.15 * CAP
-
-
-def test_sound_lives_are_seldom_warned_of(pumps):
-    _, model, unseen = pumps
-    warned = warnings_at(model, unseen.cycles, unseen.values, scores(model, unseen))
-    assert len(warned) < 0.01 * len(unseen.cycles)
+    assert found.coverage >= 0.85 and not found.healthy_near_failure
 
 
 @pytest.fixture

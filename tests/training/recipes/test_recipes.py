@@ -1,46 +1,41 @@
-"""Each recipe, from a table to a served prediction."""
+"""Each recipe, from a table to a bundle."""
+
+from typing import get_args
 
 import numpy as np
 import pytest
 
-from rulstream import Client
-from rulstream.cli.train import RECIPES as OFFERED
+from rulstream.model.outputs import RUL
 from rulstream.model.runtime import Model
+from rulstream.tables.lives import read_lives
+from rulstream_training.assembly.options import Recipe
 from rulstream_training.recipes import in_torch
 from rulstream_training.recipes.catalogue import DEFAULT_RECIPE
 from tests.commands import refusal, succeeds, table
-from tests.lives import estimate
-from tests.pumps import HEALTHY, days_left, pump_rows, save
-from tests.servers import running_service
+from tests.model.cuda_stand_ins import check_placement
+from tests.pumps import days_left, pump_rows, save
 
 
 def test_the_command_offers_every_recipe():
-    assert set(OFFERED) == {DEFAULT_RECIPE, *in_torch.RECIPES} and OFFERED[0] == DEFAULT_RECIPE
+    assert set(get_args(Recipe)) == {DEFAULT_RECIPE, *in_torch.RECIPES}
 
 
 @pytest.mark.parametrize(
     ("recipe", "epochs"),
-    [("ae-gru", 100), ("attention-gru", 60), ("ae-gru-paper", 12), ("lstm", 12)],
+    [("ae-gru", 50), ("attention-gru", 40), ("ae-gru-paper", 20), ("lstm", 8)],
 )
-def test_a_recipe_learns_and_is_served_as_predicted(tmp_path, recipe, epochs):
+def test_a_recipe_learns_and_its_graph_suits_cuda(tmp_path, tmp_path_factory, recipe, epochs):
     file, bundle = save(tmp_path / "pumps.csv", pump_rows(30, length=40)), tmp_path / "pumps"
     said = succeeds("train", file, "--out", bundle, "--recipe", recipe, "--epochs", epochs).stdout
     assert "too few lives to calibrate" in said and "no better" not in said
     graphs = {path.name: path.read_bytes() for path in bundle.glob("*.onnx")}
-    assert set(graphs) == {"encoder.onnx", "head.onnx", "model.onnx", "unguarded.onnx"}
+    assert set(graphs) == {"encoder.onnx", "head.onnx", "model.onnx"}
     assert not any(b".py" in graph for graph in graphs.values())
 
-    unseen = pump_rows(1, seed=9, length=40)
-    new = save(tmp_path / "new.csv", unseen)
-    predicted = table(succeeds("predict", new, "--model", bundle, "--all-cycles").stdout)
-    with running_service(tmp_path, "--model", bundle) as server, Client(server.url) as client:
-        served = [
-            client.send("a", row["day"], sensors={n: row[n] for n in HEALTHY}) for row in unseen
-        ]
-    np.testing.assert_allclose(
-        list(map(estimate, served)), np.array(list(map(estimate, predicted)), float), atol=0.0101
-    )
-    assert served[-1]["rul"] < served[0]["rul"] / 3
+    unseen = read_lives([save(tmp_path / "new.csv", pump_rows(1, seed=9, length=40))])
+    ruls = Model.load(bundle).score_lives(unseen.cycles, unseen.values, unseen.lengths)[:, RUL]
+    assert ruls[-1] < ruls[0] / 3
+    check_placement(tmp_path_factory, bundle)
 
 
 def test_an_export_that_is_off_fails_and_writes_nothing(tmp_path, monkeypatch):
@@ -53,8 +48,10 @@ def test_an_export_that_is_off_fails_and_writes_nothing(tmp_path, monkeypatch):
 
     monkeypatch.setattr(in_torch, "export_graphs", export_then_change_a_weight)
     file, bundle = save(tmp_path / "pumps.csv", pump_rows(6, length=20)), tmp_path / "pumps"
-    said = refusal("train", file, "--out", bundle, "--recipe", "ae-gru", "--epochs", 1)
-    assert "off from torch" in said and not list(bundle.iterdir())
+    said = refusal(
+        "train", file, "--out", bundle, "--recipe", "ae-gru", "--epochs", 1, "--all-failed"
+    )
+    assert "off from torch" in said and not list(bundle.glob("*"))
 
 
 def test_a_life_that_was_cut_short_is_not_learned_as_a_failure(tmp_path):
