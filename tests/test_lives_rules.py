@@ -6,11 +6,14 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pytest
 
+from rulstream.lives.events import Event, answers_for
 from rulstream.lives.grid import step_numbers
 from rulstream.lives.jumps import beyond_belief
 from rulstream.lives.steps import StepRules
 from rulstream.lives.timeline import Overhauls, fold_history, lives_of
+from rulstream.model.bundle import Column
 from rulstream.model.timing import RunningRule, Timing
+from rulstream.model.watch import Answer
 
 HOUR, DAY, NONE = 3600, 24 * 3600, np.nan
 RULES = StepRules(
@@ -53,9 +56,9 @@ def test_only_samples_of_a_running_machine_in_its_usual_mode_are_folded():
             (5, 0, 200, NONE),
             (5.01, NONE, NONE, 70),  # a tag that comes a moment later
             (9, 1, 900, 90),  # another mode
-            (11, NONE, NONE, 40),  # between running and standing
+            (12.99, NONE, NONE, 20),  # and one that comes a moment before the stop
             (13, 2, 0, 20),
-            (13.01, NONE, NONE, 20),
+            (15, NONE, NONE, 20),
         ]
     )
     assert (found.values.tolist(), clashing.tolist()) == ([[0, 150, 65]], [2])
@@ -88,6 +91,45 @@ def test_each_engine_has_its_own_lives():
 
 
 def test_only_a_lone_last_reading_far_out_of_step_is_beyond_belief():
-    lives = [[1, 2, 600], [1, 2, 600, 601], [1, 2, 200], [500, 1000, 1500], [9000]]
+    lives = [[1, 2, 600], [1, 2, 600, 601], [1, 2, 200], [9000]]
     lengths = np.array([len(one) for one in lives])
     assert np.flatnonzero(beyond_belief(np.concatenate(lives), lengths, 130)).tolist() == [2]
+
+
+def test_the_mean_is_of_every_running_sample_when_tags_come_moments_apart():
+    """It runs 20 minutes in 30, and the heat is read 0.4 s before the flow, every 5 s."""
+    hours = np.arange(0, 24, 5 / HOUR)
+    runs = np.arange(len(hours)) % 360 < 240
+    heats = [(hour, NONE, NONE, 69 if on else 20) for hour, on in zip(hours, runs, strict=True)]
+    flows = [(hour + 0.4 / HOUR, NONE, 50 * on, NONE) for hour, on in zip(hours, runs, strict=True)]
+    found, _ = folded(heats + flows)
+    assert found.values[:, 1:].tolist() == [[50, 69]]
+
+
+def test_a_machine_that_runs_ten_minutes_a_day_ages_every_day():
+    minutes = np.arange(20 * 1440)
+    found, _ = folded([(n / 60, 0, 50 * (600 <= n % 1440 < 610), 60) for n in minutes])
+    assert found.cycles.tolist() == list(range(1, 21))
+
+
+def test_a_mode_or_a_stop_that_is_sent_once_holds_through_steps_and_overhauls():
+    changes = [(1, 2, 50, NONE), (24 * 3, NONE, 0, NONE), (24 * 5, NONE, 50, NONE)]
+    found, _ = folded(changes + [(24 * day + 12, NONE, NONE, 60) for day in range(7)], [40])
+    assert (found.lives.tolist(), found.cycles.tolist()) == ([1, 1, 2, 2, 2], [1, 2, 1, 2, 3])
+    assert found.values[:, 0].tolist() == [2] * 5
+
+
+def test_a_fault_lasts_through_overhauls_until_a_new_normal():
+    sensors, cycles = [Column(name="heat", aliases=["T1"])], np.arange(1, 5)
+    events = [
+        Event("new_normal", cycle=2, life=3, sensor="heat"),
+        Event("sensor_fault", cycle=3, life=1, sensor="T1"),
+    ]
+    found = [answers_for(sensors, events, life, cycles, cycles * NONE) for life in (1, 2, 3, 4)]
+    ignore, relearn = Answer.IGNORE, Answer.RELEARN
+    assert np.hstack(found).T.tolist() == [
+        [0, 0, ignore, ignore],
+        [ignore] * 4,
+        [ignore, relearn, 0, 0],
+        [0] * 4,
+    ]

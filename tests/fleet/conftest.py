@@ -2,14 +2,26 @@ import uuid
 
 import pytest
 
+from rulstream.fleet import engines
 from rulstream.model.runtime import Model
 from rulstream.stores import open_store
-from tests.fleet.fleets import TIMING, bundle_with, fleet_of
+from tests.fleet.fleets import TIMING, bundle_with, fleet_of, gloomy_bundle
 
 
 @pytest.fixture(scope="session")
 def timed_model(tmp_path_factory):
     return Model.load(bundle_with(tmp_path_factory.mktemp("timed") / "bundle", timing=TIMING))
+
+
+@pytest.fixture(scope="session")
+def gloomy(tmp_path_factory):
+    return gloomy_bundle(tmp_path_factory.mktemp("gloomy") / "bundle")
+
+
+@pytest.fixture
+def small_pages(monkeypatch):
+    """So that short lives have many pages."""
+    monkeypatch.setattr(engines, "PAGE_READINGS", 8)
 
 
 @pytest.fixture

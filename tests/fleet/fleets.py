@@ -1,5 +1,6 @@
 """Fleets in this process, on real stores, and the readings to give them."""
 
+import hashlib
 import json
 import shutil
 from datetime import datetime
@@ -7,11 +8,13 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import numpy as np
+import onnx
 import pytest
 
 from rulstream.fleet.engines import Engines
 from rulstream.fleet.fleet import Fleet
 from rulstream.lives import jumps
+from rulstream.lives.events import answers_for
 from rulstream.lives.steps import StepRules
 from rulstream.lives.timeline import Overhauls, fold_history, model_cycles
 from rulstream.model.bundle import shipped_folder
@@ -44,9 +47,33 @@ async def fleet_of(model, store):
     return Fleet(Engines(marked, model, manifest.warning_at, manifest.critical_at))
 
 
-def counted(engine_id, cycles, values, times=None):
+def gloomy_bundle(folder, **changes):
+    """The shipped bundle with every estimate halved, and a state that means something else."""
+    bundle_with(folder)
+    model, fields = (
+        onnx.load(folder / "model.onnx"),
+        json.loads((folder / "manifest.json").read_text()),
+    )
+    graph = model.graph
+    for node in graph.node:
+        node.input[:] = ["negated" if name == "state" else name for name in node.input]
+        node.output[:] = [f"{n}_0" if n in ("prediction", "next_state") else n for n in node.output]
+    graph.initializer.append(onnx.numpy_helper.from_array(np.float32([0.5]), "half"))
+    graph.node.insert(0, onnx.helper.make_node("Neg", ["state"], ["negated"]))
+    graph.node.append(onnx.helper.make_node("Neg", ["next_state_0"], ["next_state"]))
+    graph.node.append(onnx.helper.make_node("Mul", ["prediction_0", "half"], ["prediction"]))
+    onnx.save(model, folder / "model.onnx")
+    fields["checksums"]["model.onnx"] = hashlib.sha256(
+        (folder / "model.onnx").read_bytes()
+    ).hexdigest()
+    (folder / "manifest.json").write_text(json.dumps(fields | {"id": "gloomy"} | changes))
+    return folder
+
+
+def counted(engine_id, cycles, values, times=None, life=None):
     times = None if times is None else np.array(times, float)
-    return Readings([engine_id] * len(values), np.array(cycles), np.array(values), times)
+    lives = life and np.full(len(values), life)
+    return Readings([engine_id] * len(values), np.array(cycles), np.array(values), times, lives)
 
 
 def sampled(engine_id, times, values):
@@ -74,18 +101,18 @@ def tag_by_tag(times, values):
     return times[rows], single
 
 
-def scored(model, ages, values, unknown=False):
+def scored(model, ages, values, unknown=False, answers=None):
     """[readings, 3] for one life, by the rules that `predict` follows."""
     ages, manifest = np.asarray(ages), model.manifest
     kept = ~jumps.beyond_belief(ages, np.array([len(ages)]), manifest.cap)
     ages, lengths = ages[kept], np.array([kept.sum()])
     values = np.asarray(values)[kept, : len(manifest.column_names)]
-    outputs = model.score_lives(model_cycles(manifest, ages, unknown), values, lengths)
-    jumps.temper(manifest, outputs, ages, lengths)
+    answers = None if answers is None else answers[kept]
+    outputs = model.score_lives(model_cycles(manifest, ages, unknown), values, lengths, answers)
     return outputs[:, :3]
 
 
-def timed_truth(model, times, values, overhauls=()):
+def timed_truth(model, times, values, overhauls=(), events=()):
     """By life, the ages and estimates that a file of these samples gives."""
     at = np.array(overhauls, float)
     log = Overhauls(np.zeros(len(at), int), at, np.ones(len(at), bool))
@@ -93,10 +120,9 @@ def timed_truth(model, times, values, overhauls=()):
     found, _ = fold_history(rules, np.zeros(len(times), int), times, values, log)
     for number in np.unique(found.lives).tolist():
         own = (found.lives == number) & ~found.filling
-        truth[number] = (
-            found.cycles[own],
-            scored(model, found.cycles[own], found.values[own], number == 1),
-        )
+        ages = found.cycles[own]
+        answers = answers_for(model.manifest.sensors, events, number, ages, found.times[own])
+        truth[number] = ages, scored(model, ages, found.values[own], number == 1, answers)
     return truth
 
 

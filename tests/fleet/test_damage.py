@@ -74,7 +74,8 @@ def test_damage_is_mended(request, model, manifest, store, case):
         return {one["engine_id"]: one for one in reply["predictions"]}
 
     with Load(manifest, service, writers=2) as load:
-        report(ALL)
+        for cycle in ALL:
+            report([cycle])
         repairs = metric(service, "rulstream_repairs_total")
         damage(victim, harm)
         before = get(service, f"/v1/engines/{victim}/history")["readings"]

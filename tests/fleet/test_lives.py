@@ -6,7 +6,6 @@ import pytest
 from rulstream.errors import Conflict, InvalidInput, NotFound
 from rulstream.fleet.predictions import describe
 from rulstream.model.runtime import Model
-from rulstream.stores.records import SEAL
 from tests.fleet.fleets import DAY, FIRST_DAY, bundle_with, counted, near, prediction, scored
 from tests.lives import estimate, life
 
@@ -61,21 +60,6 @@ async def test_a_mistyped_cycle_hides_nothing_and_can_be_withdrawn(fleet, model,
         await fleet.withdraw_reading("a", 600)
 
 
-async def test_a_believable_jump_may_only_lower_the_estimate(fleet, model, new):
-    await send(fleet, new, range(1, 41))
-    before = await prediction(fleet, "a")
-    await send(fleet, new, [135])  # the end of an outage
-    after = await prediction(fleet, "a")
-    assert after["rul"] < before["rul"] - 50 and "far ahead" in after["warnings"][-1]
-
-    await fleet.withdraw_reading("a", 135)
-    await send(fleet, new, range(41, 131))
-    worn = await prediction(fleet, "a")
-    await fleet.ingest(counted("a", [200], new[19:20]))  # meant as 20
-    served = await prediction(fleet, "a")
-    assert served["rul"] <= worn["rul"] and served["status"] == worn["status"] == "critical"
-
-
 @pytest.mark.parametrize(("named", "origin"), [(None, 0), (60, 0), (60, 60)])
 @pytest.mark.parametrize("arrives_at_age", [0, 5])
 async def test_the_old_life_s_last_reading_may_come_after_its_overhaul(
@@ -105,7 +89,8 @@ async def test_resending_a_life_longer_than_the_window_changes_nothing(
 
 
 async def test_a_late_overhaul_cuts_the_life_and_can_be_withdrawn(fleet, old, new):
-    await send(fleet, old, range(1, 61))
+    await send(fleet, old, range(1, 56))
+    await send(fleet, old, range(56, 61), singly=True)
     await send(fleet, new, range(1, 11), origin=60)
     uncut = await prediction(fleet, "a")
     for _ in range(2):
@@ -114,7 +99,7 @@ async def test_a_late_overhaul_cuts_the_life_and_can_be_withdrawn(fleet, old, ne
     await is_at(fleet, new, 10)
     assert await cycles_of(fleet, 1) == list(range(1, 61))
     scores = (await fleet.engines.load(["a"])).live_scores()
-    assert (scores.scored_lives, scores.scored_cycles) == (1, 60)
+    assert (scores.scored_lives, scores.scored_cycles) == (1, 6)
 
     await fleet.withdraw_overhaul("a", 1)
     assert await prediction(fleet, "a") == uncut
@@ -147,18 +132,50 @@ async def test_an_overhaul_may_overtake_its_reading_at_the_cycle_of_the_last(fle
     assert (await cycles_of(fleet, 2), await cycles_of(fleet)) == (list(range(1, 61)), [])
 
 
-@pytest.mark.parametrize("equal", [[1], [4], [3, 4, 5], [1, 2]])
-@pytest.mark.parametrize("singly", [False, True])
-async def test_a_new_life_may_read_as_the_old_did(fleet, old, new, equal, singly):
-    values, places = new.copy(), np.array(equal) - 1
-    values[places] = old[places]
+async def test_fixed_intervals_end_one_life_after_another_at_the_same_cycle(fleet, old, new):
+    await send(fleet, old, range(1, 61))
+    await fleet.overhaul("a", False, 60)
+    await send(fleet, new, range(1, 51))
+    assert (await fleet.overhaul("a", False, 60))["life"] == 2
+    await send(fleet, new[60:], range(1, 4))
+    for _ in range(2):  # an id says that it is no retry, and then that it is one
+        assert (await fleet.overhaul("a", False, 60, id="third"))["life"] == 3
+
+
+async def test_a_reading_that_equals_the_closed_life_s_is_a_retry_unless_it_names_its_life(
+    fleet, old
+):
     await send(fleet, old, range(1, 61))
     await fleet.overhaul("a", False)
-    await send(fleet, values, range(1, 5), singly=singly)
-    if equal == [4]:
-        await is_at(fleet, values, 4)
-    await send(fleet, values, range(5, 9), singly=singly)
-    await is_at(fleet, values, 8)
+    assert await send(fleet, old, [1]) == 0
+    assert (await fleet.ingest(counted("a", [1], old[:1], life=2))).accepted == 1
+    await is_at(fleet, old, 1)
+
+
+async def test_a_closed_life_is_not_overwritten_on_a_guess(fleet, old, new):
+    await send(fleet, old, range(1, 61))
+    await fleet.overhaul("a", True)
+    await send(fleet, new, range(70, 101))
+    outcome = await fleet.ingest(counted("a", range(1, 70), new[:69]), replace=True)
+    assert len(outcome.rejected) == 60 and "give `life`" in str(outcome.rejected[0])
+    assert (await fleet.life("a", 1)).rows.values.tolist() == old.tolist()
+    assert (await fleet.ingest(counted("a", range(1, 61), new[:60], life=2))).accepted == 60
+    await is_at(fleet, new, 100)
+
+
+@pytest.mark.parametrize("report", [{}, {"cycle": 60}, {"time": FIRST_DAY + 59.5 * DAY}])
+async def test_a_dated_counter_that_restarts_begins_a_life(fleet, old, new, report):
+    days = FIRST_DAY + DAY * np.arange(65)
+    await fleet.ingest(counted("a", [*range(1, 61), 1, 2], [*old, *new[:2]], days[:62]))
+    await fleet.ingest(counted("a", [3], new[2:3], days[62:63]))
+    assert "no overhaul was reported" in (await is_at(fleet, new, 3))["warnings"][-1]
+    (shown,) = await fleet.events("a")
+    assert (shown["cycle"], shown["failed"]) == (60, None)
+
+    closed = await fleet.overhaul("a", True, **report)
+    assert (closed["life"], closed["id"]) == (1, shown["id"])
+    assert (await is_at(fleet, new, 3))["warnings"] == []
+    assert (await fleet.life("a", 1)).failed
 
 
 async def test_a_date_tells_a_new_reading_from_a_retry(fleet, old):
@@ -189,31 +206,10 @@ async def test_an_engine_in_the_shop_is_counted_and_one_with_nothing_left_is_not
     assert sum(await fleet.store.counts()) == 0
 
 
-async def test_an_engine_keeps_format_1_until_it_needs_more(fleet, old, new):
-    """The first release can share such an engine, and leaves any other alone."""
-
-    async def stored_format():
-        ((head, rows, _),) = await fleet.store.load_engines(["a"])
-        (closed,) = await fleet.store.load_closed_lives([("a", 1)])
-        assert np.frombuffer(head, "<u8").sum() == SEAL  # or that release would mend it
-        return head[8], closed[0], {len(row) for row in rows}
-
-    await send(fleet, old, [*range(1, 30), *range(31, 61)])
-    await send(fleet, old, [30])
-    await fleet.overhaul("a", True, 60)
-    await send(fleet, old, [60])
-    await send(fleet, new, [1, 2], singly=True)
-    size = fleet.engines.format.row.itemsize
-    assert await stored_format() == (1, 1, {size})
-    await fleet.ingest(counted("a", [3], new[2:3], [FIRST_DAY]))
-    assert await stored_format() == (2, 1, {size, size + 8})
-
-
 @pytest.mark.parametrize(
     "arrival",
     [
         [*range(1, 59), 62, 59, 61, 60, 63],  # a little out of order, just where the old life ended
-        [1, 2, 61, *range(3, 61), 62, 63],
         [*range(3, 90, 7)],  # sparse, and never at one of the old life's cycles
     ],
 )

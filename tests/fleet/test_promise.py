@@ -1,4 +1,4 @@
-"""A prediction depends only on an engine's readings and overhauls, however they arrive.
+"""A prediction depends only on an engine's readings and events, however they arrive.
 
 Each seed makes a history, mixes in retries and mistakes that are withdrawn, and delivers it all in
 another order to two replicas at once.
@@ -12,6 +12,8 @@ import random
 import numpy as np
 import pytest
 
+from rulstream.fleet import retention
+from rulstream.lives.events import Event, answers_for
 from rulstream.model.runtime import Model
 from tests.fleet.fleets import (
     DAY,
@@ -32,6 +34,7 @@ from tests.lives import estimate, life
 
 pytestmark = [
     pytest.mark.anyio,
+    pytest.mark.usefixtures("small_pages"),
     pytest.mark.parametrize("replicas_of", ["sqlite", "redis"], indirect=True),
 ]
 SEEDS = range(int(os.environ.get("PROMISE_SEEDS", 5)))
@@ -64,19 +67,39 @@ async def deliver(rng, replicas, calls):
     await asyncio.gather(*(sender() for _ in range(rng.choice([1, 3]))))
 
 
+def sensor_events(rng, manifest, positions, key):
+    """Faults and new normals of two sensors, at some of these cycles or times."""
+    kinds, names = ["sensor_fault", "new_normal"], [manifest.sensors[n].name for n in (3, 10)]
+    return [
+        Event(rng.choice(kinds), f"e{n}", sensor=rng.choice(names), **{key: at})
+        for n, at in enumerate(rng.sample(list(positions), 4))
+    ]
+
+
+def recordings(rng, name, events, last):
+    """Calls that record each event twice, anywhere among `last` readings."""
+    return [(rng.uniform(0, last), lambda f, e=event: f.add_event(name, e)) for event in events * 2]
+
+
 async def holds(fleet, engine_id, truth):
     """`truth` has each life's ages and estimates, the open life last."""
     for number, (ages, estimates) in truth.items():
         found = await fleet.life(engine_id, number)
-        assert found.ages.tolist() == ages.tolist()[-fleet.store.window :], (engine_id, number)
-        assert found.rows.estimates == near(estimates[-fleet.store.window :]), (engine_id, number)
+        assert found.ages.tolist() == ages.tolist()[-fleet.model.manifest.window :], (
+            engine_id,
+            number,
+        )
+        assert found.rows.estimates == near(estimates[-fleet.model.manifest.window :]), (
+            engine_id,
+            number,
+        )
     served = await prediction(fleet, engine_id)
     assert (served["readings"], estimate(served)) == (len(ages), near(estimates[-1]))
     assert found.failed is None
 
 
-async def test_timed_samples_overhauls_and_withdrawals(replicas_of, timed_model):
-    replicas, manifest, failures = await replicas_of(timed_model), timed_model.manifest, 0
+async def test_timed_samples_events_and_withdrawals(replicas_of, timed_model):
+    replicas, manifest = await replicas_of(timed_model), timed_model.manifest
     for seed in SEEDS:
         rng, name = random.Random(seed), f"timed-{seed}"
         lengths = [rng.randint(4, 14) for _ in range(rng.randint(1, 3))]
@@ -92,6 +115,7 @@ async def test_timed_samples_overhauls_and_withdrawals(replicas_of, timed_model)
         values = values[: len(times)]
         if seed % 2:
             times, values = tag_by_tag(times, values)
+            times += seed % 4 // 3 * 0.4 * np.nanargmax(values, axis=1)
         # Some overhauls cut a step in two.
         ends = [FIRST_DAY + (15 + day - rng.choice([0, 0.4])) * DAY for day in starts[1:-1]]
         calls = deliveries(rng, sampled(name, times, values), 30)
@@ -102,14 +126,31 @@ async def test_timed_samples_overhauls_and_withdrawals(replicas_of, timed_model)
         typo, mistake = times[-1] + 400 * DAY, rng.uniform(times[0], times[-1])
         calls += deliveries(rng, sampled(name, [typo], values[:1]), 1)
         calls.append((0, lambda f, at=mistake, n=name: f.overhaul(n, False, time=at)))
-        await deliver(rng, replicas, calls)
+        # Events lie at the very time of a sample, as when both come in whole seconds.
+        events = sensor_events(rng, manifest, set(times.tolist()), "time")
+        await deliver(rng, replicas, calls + recordings(rng, name, events, len(times)))
 
         await replicas[0].withdraw_overhaul(name, 1 + sum(end < mistake for end in ends))
+        await replicas[0].withdraw_event(name, events.pop().id)
         await replicas[1].withdraw_reading(name, time=typo)
-        await holds(replicas[0], name, timed_truth(timed_model, times, values, ends))
-        failures += len(ends)
-    scores = [heads.live_scores() async for heads in replicas[0].engines.walk()]
-    assert sum(one.scored_lives for one in scores) == failures
+        await holds(replicas[0], name, timed_truth(timed_model, times, values, ends, events))
+        assert len(await replicas[1].events(name)) == len(ends) + len(events)
+
+
+async def test_a_sample_every_second_in_any_order(replicas_of, tmp_path):
+    model = Model.load(bundle_with(tmp_path / "quick", timing=TIMING | {"step_seconds": 150}))
+    replicas, rng = await replicas_of(model), random.Random(1)
+    _, daily = samples_of(model.manifest, 1, 6, hours=[0])
+    times, values = FIRST_DAY + np.arange(900.0), daily.repeat(150, axis=0)
+    values[times % 90 >= 60] = 0
+    end = float(times[450])  # on a sample, and at a step's very start
+    calls = deliveries(rng, sampled("a", times, values), 12)
+    calls.append((300, lambda fleet: fleet.overhaul("a", True, time=end)))
+    rng.shuffle(calls)
+    for _, call in calls:
+        await call(rng.choice(replicas))
+    await holds(replicas[0], "a", timed_truth(model, times, values, [end]))
+    assert (await replicas[0].life("a", 1)).rows.values[:3] == pytest.approx(daily[:3, :-1])
 
 
 async def test_timed_samples_in_order_need_no_window(replicas_of, timed_model):
@@ -128,8 +169,9 @@ async def test_timed_samples_in_order_need_no_window(replicas_of, timed_model):
     assert truth[2][0].tolist() == [2, 3, 4, 6, 7]
 
 
-@pytest.mark.parametrize("counter", ["runs on", "restarts, with dates"])
-async def test_counted_readings_overhauls_and_withdrawals(replicas_of, model, counter):
+@pytest.mark.parametrize("counter", ["runs on", "dated", "named", "undated"])
+async def test_counted_readings_events_and_withdrawals(replicas_of, model, counter):
+    """All but the first kind of counter restart."""
     replicas, manifest = await replicas_of(model), model.manifest
     for seed in SEEDS:
         rng, name = random.Random(seed), f"counted-{seed}"
@@ -144,17 +186,42 @@ async def test_counted_readings_overhauls_and_withdrawals(replicas_of, model, co
                 calls.append((end, lambda f, end=end, n=name: f.overhaul(n, True, end)))
             await deliver(rng, replicas, calls)
             await replicas[0].withdraw_reading(name, 9000)
-        else:  # Until its overhaul is known, a restarted counter's reading is a conflict.
+        elif counter == "dated":
             for end in rng.sample(ends.tolist(), len(ends)):
                 await replicas[0].overhaul(name, True, time=FIRST_DAY + end * DAY)
             readings = counted(name, ages, values, FIRST_DAY + days * DAY)
             await deliver(rng, replicas, deliveries(rng, readings, 25))
-        truth = [(ages := np.arange(len(one)) + 1, scored(model, ages, one)) for one in lives]
-        await holds(replicas[1], name, dict(enumerate(truth, 1)))
+        elif counter == "named":
+            readings = counted(name, ages, values)
+            readings.lives = ends.searchsorted(days) + 1
+            await deliver(rng, replicas, deliveries(rng, readings, 25))
+        else:  # Only the order tells the lives apart, and a life's last readings may be overtaken.
+            late = []
+            for one in lives:
+                readings = counted(name, np.arange(len(one)) + 1, one)
+                calls = deliveries(rng, readings.take(np.arange(len(one) - 2)), 9)
+                await deliver(rng, replicas, [calls[0], *late])
+                await deliver(rng, replicas, calls)
+                late = deliveries(rng, readings.take(np.arange(len(one) - 2, len(one))), 1)
+                if one is not lives[-1]:
+                    await replicas[1].overhaul(name, True, len(one))
+                    await late[0][1](replicas[0])
+            await deliver(rng, replicas, late)
+
+        first = ends[-1] * (counter == "runs on") if len(ends) else 0
+        events = sensor_events(rng, manifest, range(first + 1, first + 30), "cycle")
+        await deliver(rng, replicas, recordings(rng, name, events, 1))
+        truth = {}
+        for number, one in enumerate(lives, 1):
+            ages, said = np.arange(len(one)) + 1, events * (number == len(lives))
+            answers = answers_for(manifest.sensors, said, number, ages + first, ages * np.nan)
+            truth[number] = ages, scored(model, ages, one, answers=answers)
+        await holds(replicas[1], name, truth)
 
 
 @pytest.mark.parametrize("timing", [None, TIMING])
-async def test_a_life_far_longer_than_the_window(replicas_of, tmp_path, timing):
+async def test_a_life_far_longer_than_the_window(replicas_of, tmp_path, timing, monkeypatch):
+    monkeypatch.setattr(retention, "KEPT_READINGS", 0)
     model = Model.load(bundle_with(tmp_path / "short", window=12, timing=timing))
     (fleet, other), rng = await replicas_of(model), random.Random(0)
     if timing:
@@ -173,8 +240,22 @@ async def test_a_life_far_longer_than_the_window(replicas_of, tmp_path, timing):
     await holds(fleet, "a", truth)
     assert (await fleet.explanation("a"))["rul"] == (await prediction(fleet, "a"))["rul"]
     assert "older than" in str((await fleet.ingest(readings.take(np.arange(1)))).rejected[0])
-    ((_, rows, _),) = await fleet.store.load_engines(["a"])
-    assert len(rows) <= 2 * 12
+    ((kept,),) = await fleet.lives(["a"])
+    assert 12 <= len(kept.rows) <= 3 * 12
+
+
+async def test_old_samples_give_way_to_their_means(replicas_of, timed_model, monkeypatch):
+    monkeypatch.setattr(retention, "KEPT_SAMPLE_BYTES", 8000)
+    (fleet, _), end = await replicas_of(timed_model), FIRST_DAY + 3 * DAY
+    times, values = samples_of(timed_model.manifest, 3, 40, stops=[5, 6, 20])
+    for rows in np.arange(160).reshape(-1, 5):
+        await fleet.ingest(sampled("a", times[rows], values[rows]))
+    assert "can't be changed" in str(
+        (await fleet.ingest(sampled("a", times[:1], values[:1]))).rejected
+    )
+    assert len(await fleet.samples("a", times[0])) == 2 and len(await fleet.samples("a")) == 4
+    await fleet.overhaul("a", True, time=end)
+    await holds(fleet, "a", timed_truth(timed_model, times, values, [end]))
 
 
 @pytest.mark.parametrize("timing", [None, TIMING])
@@ -197,7 +278,7 @@ async def test_a_gateway_that_is_often_late_costs_few_steps_and_changes_nothing(
     monkeypatch.setattr(model, "advance", lambda *a: steps.append(len(a[0])) or advance(*a))
     for row in np.arange(160, 200).reshape(-1, 2)[:, ::-1].ravel():
         assert (await fleet.ingest(readings.take(np.array([row])))).accepted
-    assert sum(steps) < 200 + 20 * 25
+    assert sum(steps) < 20 * 25
 
     assert (await fleet.ingest(readings.take(np.array([100])), replace=True)).accepted
     await holds(fleet, "a", truth)

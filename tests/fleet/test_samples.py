@@ -1,12 +1,13 @@
 """A timed bundle's engines: stops, outages, steps that are still filling, and limits."""
 
+import time
+
 import numpy as np
 import pytest
 
-from rulstream.errors import InvalidInput
-from rulstream.lives.samples import MOST_IN_A_STEP
+from rulstream.errors import InvalidInput, NotFound
 from rulstream.model.runtime import Model
-from rulstream.stores.rows import SAMPLE
+from rulstream.readings import Readings, timestamp
 from tests.fleet.fleets import (
     DAY,
     FIRST_DAY,
@@ -35,7 +36,8 @@ async def test_a_stop_is_no_wear_and_an_outage_is(timed, manifest):
     await timed.ingest(sampled("stopped", later[:40], values[:40]))
     before = await prediction(timed, "stopped")
     during = (await timed.ingest(sampled("stopped", stop, standing))).predictions["stopped"]
-    assert during | {"time": 0, "updated_at": 0} == before | {"time": 0, "updated_at": 0}
+    moving = dict.fromkeys(["time", "updated_at", "standing_since"])
+    assert during | moving == before | moving
     assert during["time"] > before["time"]
 
     await timed.ingest(sampled("stopped", later[40:], values[40:]))
@@ -87,17 +89,64 @@ async def test_a_mistyped_year_hides_nothing(timed, timed_model):
     assert served["time"].startswith("2024-03-17") and "2025-03-11" in served["warnings"][-1]
 
 
-async def test_memory_is_bounded_at_a_sample_a_second(replicas_of, tmp_path):
-    timing = TIMING | {"step_seconds": 600}
-    model = Model.load(bundle_with(tmp_path / "quick", timing=timing, window=4))
+async def test_a_wrong_clock_is_refused_by_name(timed, manifest):
+    times, values = samples_of(manifest, 1, 1)
+    outcome = await timed.ingest(sampled("a", [times[0], time.time() + 2 * DAY, 60], values[:3]))
+    assert outcome.accepted == 1 and outcome.predictions["a"]["cycle"] == 1
+    assert "ahead of the service's clock, which says 20" in str(outcome.rejected[1])
+    assert "never set" in str(outcome.rejected[2])
+    with pytest.raises(InvalidInput, match="ahead of the service's clock"):
+        await timed.overhaul("a", True, time=time.time() + 365 * DAY)
+
+
+async def test_one_wrong_year_in_a_first_life_adds_no_years_to_its_age(timed, manifest):
+    times, values = samples_of(manifest, 1, 5, hours=[12])
+    times[0] -= 24 * 365 * DAY
+    assert (await timed.ingest(sampled("a", times, values))).predictions["a"]["cycle"] == 5
+
+
+async def test_removing_a_sample_leaves_the_rest_of_its_step(timed, timed_model):
+    times, values = samples_of(timed_model.manifest, 1, 3)
+    await timed.ingest(sampled("a", times, values))
+    assert [at for at, _ in await timed.samples("a", times[5])] == times[4:8].tolist()
+    await timed.withdraw_reading("a", time=times[5])
+    with pytest.raises(NotFound):
+        await timed.withdraw_reading("a", time=times[5])
+    _, truth = timed_truth(timed_model, np.delete(times, 5), np.delete(values, 5, 0))[1]
+    assert (await timed.life("a", None)).rows.estimates == near(truth)
+    assert len(await timed.samples("a", times[5])) == 3
+
+
+async def test_identical_machines_in_one_request_get_one_answer_and_no_sentinel(timed, manifest):
+    times, values = samples_of(manifest, 1, 6)
+    spoiled = values.copy()
+    spoiled[21, 6], values[21, 6] = -9999, np.nan
+    parts = [sampled(name, *tag_by_tag(times, spoiled)) for name in "abcdef"]
+    outcome = await timed.ingest(Readings.join([*parts, sampled("clean", times, values)]))
+    assert len({tuple(estimate(one)) for one in outcome.predictions.values()}) == 1
+
+
+async def test_a_machine_stands_only_if_its_other_sensors_agree(replicas_of, tmp_path, manifest):
+    rule = {"column": manifest.sensors[8].name, "comparison": ">", "value": 10}
+    model = Model.load(bundle_with(tmp_path / "b", timing=TIMING | {"running": rule}))
     fleet, _ = await replicas_of(model)
-    _, daily = samples_of(model.manifest, 1, 15, hours=[0])
-    times, values = FIRST_DAY + np.arange(9000.0), np.repeat(daily, 600, axis=0)
-    values[:, 3:-1] *= 1 + 1e-4 * np.random.default_rng(0).normal(size=(9000, 1))
-    for first in range(0, 9000, 250):
-        await fleet.ingest(sampled("a", times[first : first + 250], values[first : first + 250]))
-    ((head, rows, _),) = await fleet.store.load_engines(["a"])
-    step = (MOST_IN_A_STEP + 2) * values.shape[1] * SAMPLE.itemsize
-    assert len(head) + sum(map(len, rows)) < 8 * step
-    served = await prediction(fleet, "a")
-    assert estimate(served) == near(timed_truth(model, times, values)[1][1][-1])
+    times, values = (part[:30] for part in samples_of(manifest, 1, 250, hours=[12]))
+    dead, stopped = values[:, :-1].copy(), values[:, :-1].copy()
+    dead[25:, 3 + 8] = stopped[25:] = 0
+    sent = Readings.join([sampled("dead", times, dead), sampled("stopped", times, stopped)])
+    dead, stopped = (await fleet.ingest(sent)).predictions.values()
+    assert (dead["status"], dead["cycle"], dead["standing_since"]) == ("abnormal", 30, None)
+    assert dead["reasons"][0]["sensor"] == rule["column"]
+    assert (stopped["status"], stopped["cycle"]) == ("healthy", 25)
+    assert stopped["standing_since"] == timestamp(times[25])
+
+
+async def test_a_long_stop_takes_nothing_from_a_life(replicas_of, tmp_path, manifest):
+    timing = TIMING | {"step_seconds": 60}
+    fleet, _ = await replicas_of(Model.load(bundle_with(tmp_path / "b", timing=timing, window=8)))
+    _, values = samples_of(manifest, 1, 20, hours=[0])
+    times = FIRST_DAY + 60 * np.arange(10_020.0)
+    before = (await fleet.ingest(sampled("a", times[:20], values))).predictions["a"]
+    await fleet.ingest(sampled("a", times[20:], np.zeros((10_000, values.shape[1]), np.float32)))
+    assert estimate(await prediction(fleet, "a")) == estimate(before)
+    assert [len(life.rows) for life in (await fleet.lives(["a"]))[0]] == [20]

@@ -49,7 +49,8 @@ def readings(model, engine_id, cycles):
 @pytest.mark.parametrize("then", ["resend", "overhaul"])
 async def test_a_damaged_row_is_set_aside_until_its_engine_is_deleted(store, model, then):
     fleet = await fleet_of(model, store)
-    await fleet.ingest(readings(model, "a", range(1, 11)))
+    for cycle in range(1, 11):
+        await fleet.ingest(readings(model, "a", [cycle]))
     ((head, rows, _),) = await store.load_engines(["a"], None)
     rows[3] = rows[3][:-1]
     assert await fleet.store.commit([Commit("a", head[:8], 10, head, rows, 10, 0)]) == [True]
@@ -68,7 +69,8 @@ async def test_a_damaged_row_is_set_aside_until_its_engine_is_deleted(store, mod
 async def test_other_equipment_s_rows_under_a_wrong_mark_are_left_as_they_are(store, model):
     """The first release could leave a store so: marked by one service, and filled by another."""
     turbofans, pump_model = await fleet_of(model, store), Model.load(PUMPS)
-    await turbofans.ingest(readings(model, "a", range(1, 21)))
+    row = bytes(16 + 4 * len(model.manifest.column_names))
+    assert await turbofans.store.commit([Commit("a", b"", 0, bytes(8), [row], 1, 0)]) == [True]
     before = await store.load_engines(["a"], None)
     mark = json.dumps({"format": 1, "columns": pump_model.manifest.column_names}).encode()
     await store.swap_note(MARK_NOTE, await store.read_note(MARK_NOTE), mark)

@@ -8,7 +8,7 @@ import pytest
 
 from rulstream.model.bundle import Column
 from rulstream.stores.contract import MARK_NOTE, Refiling
-from rulstream.stores.marked import UNMARKED_WINDOW, MarkedStore, WrongStore
+from rulstream.stores.marked import MarkedStore, WrongStore
 from tests.stores.test_contract import ODD_IDS, commit, head
 
 pytestmark = pytest.mark.anyio
@@ -136,10 +136,11 @@ async def test_a_worker_that_its_own_kind_overtook_is_not_refused(empty_store, m
 async def test_the_mark_covers_what_a_row_means(empty_store, manifest):
     ours = with_words(manifest, "idle", "full")
     await filled(empty_store, ours)
-    columns = ours.settings + ours.sensors
     for other, cause in [
-        (variant(ours, sensors=ours.sensors[::-1]), "its columns"),
-        (variant(ours, settings=columns[:2], sensors=columns[2:]), "its settings"),
+        (
+            variant(ours, sensors=[*ours.sensors[:2], *(Column(name=n) for n in "abcdef")]),
+            "its columns",
+        ),
         (variant(ours, time_step=3600), r"time steps \(3600\)"),
         (with_words(manifest, "full", "idle"), r"words for \w+ \(full, idle\)"),
         (manifest, r"words for \w+ \(none\)"),
@@ -153,33 +154,28 @@ async def test_the_mark_covers_what_a_row_means(empty_store, manifest):
         await opened(empty_store, with_words(manifest, "idle", "full", "eco"))
 
 
-async def test_the_longest_window_stands(empty_store, manifest):
-    short = await filled(empty_store, variant(manifest, window=10))
-    assert short.window == 10
-    await opened(empty_store, variant(manifest, window=50))
-    assert await short.load_heads(["a"]) == [head(1)]
-    assert short.window == (await opened(empty_store, variant(manifest, window=5))).window == 50
-
-
-async def test_the_first_release_s_mark_is_completed_and_stays_readable(empty_store, manifest):
-    running = await filled(empty_store, variant(manifest, window=10))
+async def test_the_first_release_s_mark_is_completed_by_a_model_of_its_columns(
+    empty_store, manifest
+):
+    running = await filled(empty_store, manifest)
     first = {"format": 1, "columns": manifest.column_names}
     note = await empty_store.read_note(MARK_NOTE)
     await empty_store.swap_note(MARK_NOTE, note, json.dumps(first).encode())
     with pytest.raises(WrongStore, match="its words"):
         await opened(empty_store, with_words(manifest, "idle"))
+    with pytest.raises(WrongStore, match="first serve them with their own model"):
+        await opened(empty_store, variant(manifest, sensors=manifest.sensors[1:]))
 
     await running.check()
-    assert running.window == UNMARKED_WINDOW  # the head is not this model's
     assert await writes(running, "b")
-    assert first.items() < json.loads(await empty_store.read_note(MARK_NOTE)).items()
+    await opened(empty_store, variant(manifest, sensors=manifest.sensors[1:]))
     with pytest.raises(WrongStore, match="time steps"):
         await opened(empty_store, variant(manifest, time_step=2))
 
 
 @pytest.mark.parametrize(
     ("note", "cause"),
-    [(b'{"format": 3}', "format 3, newer"), (b"[", "damaged"), (b"", "number of columns")],
+    [(b'{"format": 4}', "format 4, newer"), (b"[", "damaged"), (b"", "number of columns")],
 )
 async def test_a_mark_that_is_newer_damaged_or_lost_lets_no_stranger_in(
     empty_store, manifest, note, cause

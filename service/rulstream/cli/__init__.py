@@ -9,7 +9,17 @@ import click
 
 from rulstream.errors import RulstreamError
 
-COMMANDS = ("serve", "predict", "replay", "bridge", "notify", "export", "fetch", "train", "evaluate")
+COMMANDS = (
+    "serve",
+    "predict",
+    "replay",
+    "bridge",
+    "notify",
+    "export",
+    "fetch",
+    "train",
+    "evaluate",
+)
 # The extra that brings each library.
 EXTRAS = dict.fromkeys(("torch", "onnx", "onnxscript", "lightgbm", "scipy"), "train")
 EXTRAS["matplotlib"] = "evaluate"

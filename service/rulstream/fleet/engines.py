@@ -1,9 +1,9 @@
-"""Engines on their way between the store and the model: loading and committing them."""
+"""Engines on their way between the store and the model: loading and committing their heads."""
 
 import asyncio
 import random
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 
 import numpy as np
 
@@ -12,18 +12,21 @@ from rulstream.arrays import Flags, Ints
 from rulstream.errors import Unavailable
 from rulstream.fleet.heads import Heads
 from rulstream.fleet.scoring import Scorer
-from rulstream.fleet.waypoints import Waypoints
+from rulstream.lives.advance import Advancer
+from rulstream.lives.samples import Records
+from rulstream.model.learned import LearnedLives
 from rulstream.model.runtime import Model
-from rulstream.readings import cuts_between
-from rulstream.stores.contract import Refiling
+from rulstream.stores.contract import Commit
 from rulstream.stores.marked import MarkedStore
-from rulstream.stores.records import RecordFormat
+from rulstream.stores.marks import issuer_of
+from rulstream.stores.pages import ISSUED, NO_SAMPLES
+from rulstream.stores.ranks import ranks
+from rulstream.stores.records import FORMAT, TOKEN_SIZE, HeadFormat
 
-# Whole windows are loaded and replayed about this many at a time, to bound memory and waiting.
-ROWS_AT_ONCE, WINDOWS_AT_ONCE = 32_768, 256
-USUAL_ROW_BYTES = 128
-# A window may outgrow its size by this share before it rolls.
-STRIDE = 1 / 4
+# A page holds about so many readings, and at most so many bytes. A window may have as many entries.
+PAGE_READINGS, PAGE_BYTES = 512, 256 * 1024
+# So many engines' windows are loaded at once, to bound memory and waiting.
+WINDOWS_AT_ONCE = 64
 ATTEMPTS = 30
 
 
@@ -31,35 +34,34 @@ class Engines:
     def __init__(
         self, store: MarkedStore, model: Model, warning_at: float, critical_at: float
     ) -> None:
-        self.store = store
-        self.model = model
+        self.store, self.model = store, model
         self.warning_at, self.critical_at = warning_at, critical_at
-        self.format = RecordFormat(model.manifest, model.state_size, model.key)
         self.scorer = Scorer(model, warning_at, critical_at)
-        self.waypoints = Waypoints()
+        self.issuer, self.learned = issuer_of(model.manifest), LearnedLives(model.manifest)
+        self._follow_mark()
+        if rules := self.advancer.rules:  # loads the kernel, which a first request would wait for
+            rules.fold(rules.begin(np.nan)[None], np.zeros(1, np.int64), NO_SAMPLES)
 
-    @property
-    def _stride(self) -> int:
-        return max(1, int(STRIDE * self.store.window))
+    def _follow_mark(self) -> None:
+        self._mark = self.store.mark
+        self.advancer = advancer = Advancer(self.model, np.array(self.store.columns))
+        self.format = HeadFormat(advancer, self._mark.earlier_width)
+        reading = advancer.record_type.itemsize * (len(advancer.columns) if advancer.rules else 1)
+        self.page_size = min(PAGE_READINGS * reading, PAGE_BYTES)
 
-    @property
-    def capacity(self) -> int:
-        """The length at which a window is rolled."""
-        return self.store.window + self._stride
-
-    def has_room(self, heads: Heads, added: Ints) -> Flags:
-        """One that holds stops may stay longer than `capacity`, and is looked at every stride."""
-        lengths = heads.stored + added
-        fits: Flags = lengths < self.capacity
-        if not all(fits.tolist()):
-            fits |= lengths // self._stride == heads.stored // self._stride
-        return fits
+    def decode(self, engine_ids: list[str], blobs: Sequence[bytes | None]) -> Heads:
+        if self._mark is not self.store.mark:
+            self._follow_mark()
+        records, events = self.format.decode(blobs)
+        tokens = [blob[:TOKEN_SIZE] if blob else b"" for blob in blobs]
+        current = records["model"] == self.format.key
+        return Heads(engine_ids, current, tokens, events, records, self.advancer)
 
     async def load(self, engine_ids: list[str]) -> Heads:
         started = time.perf_counter()
         blobs = await self.store.load_heads(engine_ids)
         metrics.LOAD_SECONDS.observe(time.perf_counter() - started)
-        return Heads.decode(self.format, engine_ids, blobs)
+        return self.decode(engine_ids, blobs)
 
     async def load_or_create(self, engine_ids: list[str]) -> Heads:
         """`load`, where an engine of which nothing is stored is `current`. A lost head is not."""
@@ -67,8 +69,12 @@ class Engines:
         if not all(heads.tokens):
             headless = [n for n, token in enumerate(heads.tokens) if not token]
             stored = await self.store.load_engines([engine_ids[n] for n in headless])
-            heads.current[headless] = [not any(engine) for engine in stored]
+            self.adopt(heads, [n for n, one in zip(headless, stored, strict=True) if not any(one)])
         return heads
+
+    def adopt(self, heads: Heads, places: list[int]) -> None:
+        heads.records["format"][places], heads.records["model"][places] = FORMAT, self.format.key
+        heads.current[places] = True
 
     async def walk(self) -> AsyncIterator[Heads]:
         """`load`, over the whole fleet, a few hundred engines at a time."""
@@ -79,29 +85,49 @@ class Engines:
             if cursor is None:
                 return
 
-    async def commit(self, heads: Heads, rows: list[list[bytes]]) -> list[bool]:
-        """Store heads, and each one's new rows or whole window; says whose compare-and-set won."""
-        commits = heads.commits(self.scorer.bands(heads), rows)
+    def issue(self, heads: Heads, statuses: Ints) -> Records:
+        """Note that these engines have new readings now, and return their answers as stored."""
+        shown, issued = heads.shown, np.empty(len(heads), ISSUED)
+        heads.records["updated_at"] = time.time()
+        positions = shown["time" if self.advancer.rules else "cycle"]
+        issued["at"] = np.where(shown["count"], positions, np.nan)
+        issued["estimate"], issued["status"] = shown["outputs"][:, :3], statuses
+        issued["issuer"] = self.issuer
+        return issued
+
+    def commits(
+        self,
+        heads: Heads,
+        rows: Sequence[list[bytes]],
+        held: Sequence[int],
+        statuses: Ints | None = None,
+    ) -> list[Commit]:
+        """What stores these heads, and adds `rows` to windows that have `held` items."""
+        heads.records["band"] = bands = self.scorer.bands(heads, statuses)
+        blobs = self.format.encode(heads.records, heads.event_texts)
+        keep, ids = heads.records["entries"].tolist(), heads.engine_ids
+        ranked = ranks(ids, bands.tolist(), heads.places())
+        return list(map(Commit, ids, heads.tokens, held, blobs, rows, keep, ranked))
+
+    async def commit(
+        self, heads: Heads, entries: Sequence[list[bytes]], statuses: Ints | None = None
+    ) -> list[bool]:
+        """Store heads, and append to each one's window; says whose compare-and-set won."""
+        held = heads.records["entries"].tolist()
+        heads.records["entries"] += len(entries[0])
+        return await self.store_commits(self.commits(heads, entries, held, statuses))
+
+    async def store_commits(self, commits: list[Commit]) -> list[bool]:
         started = time.perf_counter()
         applied = await self.store.commit(commits)
         metrics.COMMIT_SECONDS.observe(time.perf_counter() - started)
         return applied
 
-    async def refile(self, heads: Heads, rows: list[bytes], refiling: Refiling) -> bool:
-        """`commit` for one engine whose closed lives change too."""
-        (commit,) = heads.commits(self.scorer.bands(heads), [rows])
-        return await self.store.refile(commit, refiling)
-
 
 def window_groups(heads: Heads, wanted: Flags) -> list[list[int]]:
     """The places of the wanted engines, in groups whose windows can be loaded at once."""
-    places = np.flatnonzero(wanted)
-    if not len(places):
-        return []
-    # A timed row holds its samples, and the open step shows about how many those are.
-    sizes = np.array([1 + len(heads.open_steps[n]) // USUAL_ROW_BYTES for n in places.tolist()])
-    weights = np.maximum(heads.stored[places] * sizes, ROWS_AT_ONCE // WINDOWS_AT_ONCE)
-    return [group.tolist() for group in np.split(places, cuts_between(weights, ROWS_AT_ONCE))]
+    places = np.flatnonzero(wanted).tolist()
+    return [places[n : n + WINDOWS_AT_ONCE] for n in range(0, len(places), WINDOWS_AT_ONCE)]
 
 
 async def back_off(attempt: int) -> None:

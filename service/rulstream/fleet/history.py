@@ -1,187 +1,142 @@
-"""One engine's lives in memory, to be changed by readings, overhauls and withdrawals."""
+"""One engine's catalogue in memory, with those of its pages that have been needed.
 
-import math
-from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+An edit *reopens* a life from some position on, and changes the records that it then finds there.
+`replay` takes all that was reopened through the model, and cuts it into pages again.
+"""
+
+import logging
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from rulstream.arrays import Ints
-from rulstream.errors import Conflict, NotFound, RulstreamError
+from rulstream import metrics
+from rulstream.fleet.engines import Engines
 from rulstream.fleet.heads import Heads
-from rulstream.lives.counters import EchoMemory
-from rulstream.lives.scores import LiveScores, score_failed_life
-from rulstream.readings import Readings
-from rulstream.stores.life_records import End, StoredLife
-from rulstream.stores.records import RecordFormat
+from rulstream.lives.events import Event
+from rulstream.lives.samples import Records, joined
+from rulstream.stores.catalogue import EARLIEST, Catalogue, Life, Page
+from rulstream.stores.pages import NO_ISSUED, Contents, checksum_of, decode_page
 
-MAX_CLOSED_LIVES = 1000
+logger = logging.getLogger(__name__)
 
-
-@dataclass(slots=True)
-class Life(StoredLife):
-    filed_as: int = 0
-    """Its number among the store's closed lives; 0 if it is not one of them."""
-    changed: bool = False
-    scored: int = 0
-    """How many of its first rows have estimates that still hold."""
-    in_live_scores: bool = True
-    unreadable: bytes | None = None
-    """The record of a closed life that could not be decoded. The life stands in as empty."""
-
-    @classmethod
-    def of(cls, stored: StoredLife, filed_as: int = 0) -> "Life":
-        return cls(stored.rows, stored.packs, stored.past, stored.start, stored.end, filed_as)
-
-    def change(self, first_row: int = 0) -> None:
-        self.changed, self.scored = True, min(self.scored, first_row)
+PAGES_AT_ONCE = 8
 
 
-@dataclass(slots=True)
-class Course:
-    """How the model is to go through a life."""
-
-    used: Ints
-    """The rows that it reads."""
-    cycles: Ints
-    """What it is given as their cycles."""
-    positions: Ints
-    offsets: Ints
-    """For every row, its cycle or step, and a `Past.offset` for the rows after it."""
-    ends_open: bool = False
-    """Whether the last used row may still change, so that no state is carried on from it."""
-    ahead: float = math.nan
-    """The cycle or time of a last row that lies too far ahead to be believed."""
-    set_aside: bool = False
-    """Whether that row would have been read otherwise."""
+class Overtaken(Exception):
+    """Another writer has changed the engine since it was loaded."""
 
 
-@dataclass(slots=True)
-class Verdicts:
-    """What became of some readings, by their places. The rest were accepted."""
-
-    duplicates: list[int] = field(default_factory=list)
-    rejected: dict[int, RulstreamError] = field(default_factory=dict)
-
-
-class History(ABC):
-    """`lives` ends with the open one. Earlier ones are loaded only when a change may reach them."""
-
-    def __init__(
-        self, form: RecordFormat, window: int, engine_id: str, lives: list[Life], first: int
-    ) -> None:
-        self.form, self.window, self.engine_id = form, window, engine_id
-        self.lives, self.first = lives, first
-        """`first` is the number of `lives[0]`."""
-        self.echoes = EchoMemory()
+class History:
+    def __init__(self, engines: Engines, head: Heads, held: int, records: int) -> None:
+        """The stored window has `held` items, and the highest numbered record is `records`."""
+        self.engines, self.head, self.held, self.records = engines, head, held, records
+        self.engine_id, self.advancer = head.engine_ids[0], head.advancer
+        self.catalogue = Catalogue([self.new_life()])
+        self.used: set[int] = set()
+        """The numbered records that the stored catalogue needs."""
+        self.unreadable: list[bytes] = []
+        """To be set aside before anything is written over them."""
+        self.reopened: int | None = None
+        """The index of the first life that awaits a replay."""
+        self.changed = self.must_refile = self.is_answered = False
 
     @property
-    def open(self) -> Life:
-        return self.lives[-1]
+    def lives(self) -> list[Life]:
+        return self.catalogue.lives
+
+    @property
+    def events(self) -> list[Event]:
+        return self.catalogue.events
+
+    @property
+    def last(self) -> int:
+        """The index of the open life."""
+        return len(self.lives) - 1
 
     @property
     def is_empty(self) -> bool:
-        return self.number(-1) == 1 and not len(self.open.rows) and not self.open.past
+        return not self.events and not any(page.size for page in self.lives[0].pages)
 
-    def number(self, index: int) -> int:
-        return self.first + index % len(self.lives)
+    def nothing(self) -> Contents:
+        return Contents(np.empty(0, self.advancer.record_type), NO_ISSUED)
 
-    @abstractmethod
-    def may_reach_back(self, readings: Readings) -> bool:
-        """Whether some of these may belong to a life before the first that is loaded."""
+    def new_life(self) -> Life:
+        return Life([Page(_contents=self.nothing())])
 
-    @abstractmethod
-    def end_cycle(self, life: Life) -> int: ...
+    def ends(self) -> list[Event]:
+        """The overhaul of each closed life."""
+        by_id = {event.id: event for event in self.events}
+        return [by_id[life.end] for life in self.lives if life.end]
 
-    @abstractmethod
-    def add(self, readings: Readings, replace: bool) -> Verdicts: ...
+    def end_cycle(self, index: int) -> int:
+        """A life ends at its overhaul's cycle or its last reading, whichever is later."""
+        life = self.lives[index]
+        end = self.catalogue.event(life.end)
+        return max(life.last_cycle, (end and end.cycle) or 0) or life.origin
 
-    @abstractmethod
-    def overhaul(self, end: End) -> int:
-        """Record an overhaul, unless it is a retry. Returns the index of the life that it ends."""
+    def life_at(self, time: float) -> int:
+        """The index of the life that a time falls in."""
+        for index, end in enumerate(self.ends()):
+            known = end.time if end.time is not None else self.lives[index].last_time
+            if known is not None and time <= known:
+                return index
+        return self.last
 
-    @abstractmethod
-    def withdraw_reading(self, cycle: int | None, time: float | None) -> None: ...
+    async def load(self, pages: Sequence[Page]) -> None:
+        wanted = [page for page in pages if not page.is_loaded]
+        for first in range(0, len(wanted), PAGES_AT_ONCE):
+            some = wanted[first : first + PAGES_AT_ONCE]
+            named = [(self.engine_id, page.number) for page in some]
+            blobs = await self.engines.store.load_closed_lives(named)
+            for page, blob in zip(some, blobs, strict=True):
+                contents = decode_page(blob)
+                if blob and contents and checksum_of(blob) == page.checksum:
+                    page.contents = contents
+                    continue
+                if (await self.engines.load([self.engine_id])).tokens != self.head.tokens:
+                    raise Overtaken
+                page.contents, page.model = self.nothing(), 0
+                self.note_damage([blob] if blob else [])
 
-    @abstractmethod
-    def set_starts(self) -> None:
-        """Derive each life's `start` from the one before it."""
+    def note_damage(self, unreadable: list[bytes]) -> None:
+        self.unreadable += unreadable
+        details = {"engine_id": self.engine_id, "unreadable_rows": len(unreadable)}
+        logger.warning("Mended a damaged record", extra=details)
+        metrics.REPAIRS.inc()
 
-    @abstractmethod
-    def course(self, index: int) -> Course:
-        """Also brings the life's rows up to date."""
+    def _page_before(self, index: int, position: float) -> int:
+        """The last page that starts before a position, and so keeps its start through an edit."""
+        firsts = [page.first for page in self.lives[index].pages]
+        return max(0, bisect_left(firsts, position) - 1)
 
-    @abstractmethod
-    def believed(self, life: Life) -> int:
-        """How many of a life's rows are not set aside."""
+    async def records_from(self, index: int, position: float = EARLIEST) -> Records:
+        """A life's records from a position on, and some before it."""
+        pages = self.lives[index].pages[self._page_before(index, position) :]
+        await self.load(pages)
+        return joined(*(page.contents.records for page in pages))
 
-    @abstractmethod
-    def finish_head(self, heads: Heads, n: int, course: Course) -> list[bytes]:
-        """Note in a head what the next reading needs of the open life, and return its window."""
+    async def reopen(self, index: int, position: float = EARLIEST) -> Contents:
+        """Make `records_from` one page that can be changed, and so too each later life."""
+        self.reopened = index if self.reopened is None else min(index, self.reopened)
+        for life in self.lives[index + 1 :]:
+            await self._merge(life, 0)
+        await self._merge(self.lives[index], self._page_before(index, position))
+        return self.lives[index].pages[-1].contents
 
-    @abstractmethod
-    def _joined(self, earlier: Life, later: Life) -> Life: ...
+    async def _merge(self, life: Life, first: int) -> None:
+        pages = life.pages[first:]
+        await self.load(pages)
+        parts = [page.contents for page in pages]
+        if len(parts) > 1:
+            records = joined(*(part.records for part in parts))
+            issued = joined(*(part.issued for part in parts))
+            pages[0].contents = replace(parts[0], records=records, issued=issued)
+        pages[0].number, life.scores = 0, {}
+        del life.pages[first + 1 :]
 
-    def withdraw_overhaul(self, number: int) -> None:
-        if not self.first <= number < self.number(-1):
-            raise NotFound(f"no overhaul of engine {self.engine_id!r} has ended a life {number}")
-        index = number - self.first
-        earlier, later = self.lives[index : index + 2]
-        if earlier.unreadable or later.unreadable:
-            raise Conflict(f"life {number} or the next is damaged, so they can't be joined")
-        if later.past:
-            raise Conflict(
-                f"life {number + 1} has outgrown its window, so the overhaul before it stands"
-            )
-        joined = self._joined(earlier, later)
-        joined.past, joined.start, joined.end = earlier.past, earlier.start, later.end
-        joined.changed, joined.in_live_scores = True, later.in_live_scores
-        self.lives[index : index + 2] = [joined]
-
-    def _split(self, index: int, end: End, earlier: Life, later: Life) -> int:
-        """Replace a life by its two parts, which have only their rows so far."""
-        if self.number(-1) > MAX_CLOSED_LIVES:
-            raise Conflict(
-                f"engine {self.engine_id!r} has {MAX_CLOSED_LIVES} closed lives, the most that "
-                "are kept: export them, then delete the engine"
-            )
-        whole = self.lives[index]
-        earlier.past, earlier.start, earlier.end, later.end = (
-            whole.past,
-            whole.start,
-            end,
-            whole.end,
-        )
-        earlier.scored, earlier.unreadable = whole.scored, whole.unreadable
-        earlier.changed = later.changed = True
-        earlier.in_live_scores = later.in_live_scores = whole.in_live_scores
-        self.lives[index : index + 1], self.echoes = [earlier, later], EchoMemory()
-        return index
-
-    def _retried(self, index: int, end: End) -> int:
-        recorded = self.lives[index].end
-        if recorded and recorded.failed != end.failed:
-            raise Conflict(
-                f"failed: life {self.number(index)} is already closed, with "
-                f"failed={str(recorded.failed).lower()}. To change that, withdraw its overhaul."
-            )
-        return index
-
-    def _retried_last(self, end: End) -> int:
-        """An overhaul that names no moment, with no reading since the last."""
-        if len(self.lives) < 2:
-            raise NotFound(f"engine {self.engine_id!r} is unknown: it has no readings")
-        return self._retried(len(self.lives) - 2, end)
-
-    def live_scores(self, lives: list[Life]) -> np.ndarray:
-        """The share of these lives in the head's totals."""
-        totals = np.zeros(len(LiveScores._fields))
-        for life in lives:
-            if life.end and life.end.failed and life.in_live_scores:
-                rows = life.rows[: self.believed(life)]
-                rows = rows[rows.cycles > 0][-self.window :]
-                end = 0 if self.form.manifest.timing else life.end.cycle
-                totals += score_failed_life(
-                    rows.cycles, rows.estimates, end, self.form.manifest.cap
-                )
-        return totals
+    def usable_page(self, index: int, page: int) -> int:
+        """The last page up to `page` whose checkpoint is this model's, or else the first."""
+        pages, key = self.lives[index].pages, self.engines.format.key
+        return next((n for n in range(page, 0, -1) if pages[n].model == key), 0)

@@ -1,72 +1,92 @@
 """Heads, as the predictions that users see."""
 
+import time
+from typing import Any, cast
+
 import numpy as np
 
 from rulstream.fleet.engines import Engines
 from rulstream.fleet.heads import Heads
 from rulstream.lives.jumps import set_aside_text
-from rulstream.model.bundle import STATUSES
-from rulstream.model.risk import estimates
+from rulstream.model.bundle import Manifest
 from rulstream.model.verdict import verdicts
 from rulstream.readings import timestamp
 from rulstream.schemas import Prediction
 
+UNREPORTED = (
+    "the readings show that a new life has begun, but no overhaul was reported: report it, and "
+    "say whether the engine had failed"
+)
+
 
 def describe(engines: Engines, heads: Heads) -> list[Prediction]:
-    manifest, last = engines.model.manifest, heads.last
-    rounded = estimates(last.estimates)
-    cap, model = manifest.cap, manifest.id
-    predictions: list[Prediction] = [
+    manifest, progress, shown = engines.model.manifest, heads.progress, heads.shown
+    cycles, counts, model = shown["cycle"], shown["count"].tolist(), manifest.id
+    given = cycles, shown["values"], shown["outputs"], *engines.scorer.thresholds
+    predictions: list[dict[str, Any]] = [
         {
             "engine_id": engine_id,
             "cycle": cycle,
-            "time": None if time != time else timestamp(time),
-            "rul": rul,
-            "lower": lower,
-            "upper": upper,
-            "capped": upper >= cap,
-            "status": STATUSES[status],
+            "time": None if heard != heard else timestamp(heard),
+            **verdict,
             "readings": readings,
-            "warnings": [],
+            "life": life,
+            "standing_since": None if standing != standing else timestamp(standing),
+            "in_hand": None,
             "model": model,
             "updated_at": timestamp(updated_at),
         }
-        for engine_id, cycle, time, (rul, lower, upper), status, readings, updated_at in zip(
+        for engine_id, cycle, heard, verdict, readings, life, standing, updated_at in zip(
             heads.engine_ids,
-            last.cycles.tolist(),
-            heads.times.tolist(),
-            rounded.tolist(),
-            engines.scorer.statuses(heads).tolist(),
-            heads.readings.tolist(),
+            cycles.tolist(),
+            progress["heard"].tolist(),
+            verdicts(engines.model, *given, cycles + heads.advancer.shifts(progress)),
+            counts,
+            progress["life"].tolist(),
+            progress["standing_since"].tolist(),
             heads.updated_at.astype(np.int64).tolist(),
             strict=True,
         )
     ]
-    _warn(engines, heads, predictions)
-    for n, prediction in enumerate(predictions):
-        if not prediction["readings"]:
-            _send_to_shop(prediction, cap, overhauled=heads.lives[n] > 1)
-    return predictions
+    for n, ahead in enumerate(progress["ahead"].tolist()):
+        if not counts[n]:
+            _send_to_shop(manifest, predictions[n])
+        elif ahead == ahead:
+            where = timestamp(ahead) if manifest.timing else f"cycle {ahead:.0f}"
+            _add_doubt(predictions[n], set_aside_text(where))
+    if any(heads.event_texts):
+        _add_events(heads, predictions)
+    return cast(list[Prediction], predictions)
 
 
-def _warn(engines: Engines, heads: Heads, predictions: list[Prediction]) -> None:
-    model, last, timed = engines.model, heads.last, engines.model.manifest.timing
-    given = last.cycles, last.values, heads.outputs
-    found = verdicts(model, *given, *engines.scorer.thresholds, heads.model_cycles)
-    for prediction, verdict in zip(predictions, found, strict=True):
-        prediction.update(verdict)  # type: ignore[typeddict-item]
-    for n in np.flatnonzero(~np.isnan(heads.ahead)).tolist():
-        where = timestamp(float(heads.ahead[n])) if timed else f"cycle {heads.ahead[n]:.0f}"
-        predictions[n]["warnings"].append(set_aside_text(where))
+def _add_doubt(prediction: dict[str, Any], text: str) -> None:
+    unnamed = dict.fromkeys(("sensor", "value", "expected", "since"))
+    prediction["reasons"].append({"kind": "uncertain", **unnamed, "text": text})
+    prediction["warnings"].append(text)
 
 
-def _send_to_shop(prediction: Prediction, cap: int, overhauled: bool) -> None:
+def _add_events(heads: Heads, predictions: list[dict[str, Any]]) -> None:
+    for n, events in heads.events.items():
+        if events[0].is_unreported:
+            predictions[n]["warnings"].append(UNREPORTED)
+    for n, event in heads.takers(time.time()).items():
+        predictions[n]["in_hand"] = {
+            "id": event.id,
+            "kind": event.kind,
+            "by": event.by,
+            "until": None if event.until is None else timestamp(event.until),
+            "note": event.note,
+        }
+
+
+def _send_to_shop(manifest: Manifest, prediction: dict[str, Any]) -> None:
     """With no reading, nothing is known of a life."""
-    prediction["rul"] = prediction["upper"] = float(cap)
-    prediction["cycle"], prediction["lower"] = 0, 0.0
-    prediction["capped"], prediction["status"] = True, "unknown"
-    prediction["warnings"] = [
-        "an overhaul has closed the last life, and the next has no reading yet"
-        if overhauled
-        else "the machine has not been seen running"
-    ]
+    if manifest.has_rul:
+        prediction.update(rul=float(manifest.cap), lower=0.0, upper=float(manifest.cap))
+    prediction.update(cycle=0, capped=manifest.has_rul, status="unknown", reasons=[], warnings=[])
+    if prediction["life"] > 1:
+        _add_doubt(
+            prediction, "an overhaul has closed the last life, and the next has no reading yet"
+        )
+    else:
+        _add_doubt(prediction, "the machine has not been seen running")

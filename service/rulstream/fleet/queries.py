@@ -6,19 +6,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulstream.arrays import Ints
-from rulstream.errors import Conflict, NotFound, RulstreamError
+from rulstream import schemas
+from rulstream.arrays import Floats, Ints
+from rulstream.errors import InvalidInput, NotFound, RulstreamError
+from rulstream.fleet import event_edits
 from rulstream.fleet.engines import Engines, window_groups
 from rulstream.fleet.heads import Heads
 from rulstream.fleet.history import History
 from rulstream.fleet.predictions import describe
+from rulstream.fleet.replay import latest_issued, readings_of, steps_of
 from rulstream.fleet.rescoring import rescored
-from rulstream.fleet.revision import Revision
-from rulstream.model.bundle import RUL
+from rulstream.fleet.revision import Edit, Result, revise
+from rulstream.lives.advance import Scored
+from rulstream.lives.events import Event, answers_for
+from rulstream.lives.samples import Records
+from rulstream.lives.steps import sample_columns
+from rulstream.model.bundle import STATUSES
 from rulstream.model.explanation import explain
+from rulstream.model.outputs import LOWER, RUL
 from rulstream.model.risk import estimates, failure_probability
-from rulstream.schemas import Explanation, Prediction
-from rulstream.stores.rows import Rows
+from rulstream.schemas import Explanation, Issued, Prediction
+from rulstream.stores.earlier_formats import NO_STATUS
+
+UNKNOWN_MODEL = "unknown"
 
 
 class LifeView(NamedTuple):
@@ -28,9 +38,15 @@ class LifeView(NamedTuple):
     failed: bool | None
     ended_cycle: int | None
     ended_time: float
-    rows: Rows
-    """The window's readings."""
+    rows: Scored
+    """Its last readings, with the served model's outputs."""
     ages: Ints
+    issued: list[Issued | None]
+    events: list[Event]
+
+    @property
+    def outputs(self) -> Floats:
+        return self.rows.outputs
 
 
 class Queries:
@@ -46,8 +62,9 @@ class Queries:
         predictions = describe(self.engines, heads)
         if horizon is not None:
             chances = failure_probability(self.model.manifest, heads.outputs, horizon)
-            for prediction, chance in zip(predictions, chances.round(4).tolist(), strict=True):
-                prediction["failure_probability"] = chance
+            for one, chance in zip(predictions, chances.round(4).tolist(), strict=True):
+                is_known = one["rul"] is not None and one["status"] != "abnormal"
+                one["failure_probability"] = chance if is_known else None
         return [
             predictions[n] if running else _why_not_running(heads, n)
             for n, running in enumerate(heads.running.tolist())
@@ -59,70 +76,132 @@ class Queries:
             heads.put(some, await rescored(self.engines, [engine_ids[n] for n in some]))
         return heads
 
-    async def _known(self, engine_id: str) -> Revision:
-        revision = await Revision.load(self.engines, [engine_id])
-        await revision.settle()
-        if not revision.heads.known[0]:
-            raise _why_not_running(revision.heads, 0)
-        return revision
+    async def _ask(self, engine_id: str, question: Edit[Result]) -> Result:
+        async def if_known(history: History) -> Result:
+            if not history.head.known[0]:
+                raise _why_not_running(history.head, 0)
+            return await question(history)
+
+        ((_, answer),) = await revise(self.engines, [engine_id], if_known, save=False)
+        return answer
 
     async def life(self, engine_id: str, life: int | None) -> LifeView:
-        """The open life by default."""
-        revision = await self._known(engine_id)
-        (history,) = revision.histories
-        number = life or history.number(-1)
-        if number < history.first:
-            await revision.load_all_lives([0])
-        if number > history.number(-1):
-            raise NotFound(f"life {number} of engine {engine_id!r} is not stored")
-        if history.lives[number - history.first].unreadable:
-            raise Conflict(
-                f"life {number} of engine {engine_id!r} is damaged, or has other columns"
-            )
-        return _view(revision.heads, 0, history, number - history.first)
+        """The model's window of one life, by default the open one."""
+
+        async def view(history: History) -> LifeView:
+            if life and life > len(history.lives):
+                raise NotFound(f"life {life} of engine {engine_id!r} is not stored")
+            index = life - 1 if life else history.last
+            return await self._view(history, index, self.model.manifest.window)
+
+        return await self._ask(engine_id, view)
 
     async def lives(self, engine_ids: list[str]) -> list[list[LifeView]]:
-        """Every stored life of each engine, oldest first. The estimates may be another model's."""
-        revision = await Revision.load(self.engines, engine_ids)
-        heads = revision.heads
-        await revision.load_all_lives(np.flatnonzero(heads.readable).tolist())
-        return [
-            [_view(heads, n, history, index) for index in range(len(history.lives))]
-            if heads.readable[n] and not history.is_empty
-            else []
-            for n, history in enumerate(revision.histories)
-        ]
+        """All that is kept of every life of each engine, oldest first."""
+
+        async def views(history: History) -> list[LifeView]:
+            count = len(history.lives) if history.head.known[0] else 0
+            return [await self._view(history, index, None) for index in range(count)]
+
+        return [found for _, found in await revise(self.engines, engine_ids, views, save=False)]
+
+    async def _view(self, history: History, index: int, most: int | None) -> LifeView:
+        life, (rows, issued) = history.lives[index], await readings_of(history, index, most)
+        end, events = history.catalogue.event(life.end), event_edits.oldest_first(history)
+        return LifeView(
+            index + 1,
+            bool(end.failed) if end else None,
+            history.end_cycle(index) if end else None,
+            end.time if end and end.time is not None else np.nan,
+            rows,
+            rows.cycles - life.origin,
+            self._issued(history, rows, issued),
+            [event for event in events if event_edits.life_of(history, event) == index + 1],
+        )
+
+    def _issued(self, history: History, rows: Scored, issued: Records) -> list[Issued | None]:
+        advancer, models = history.advancer, self.store.mark.models
+        issued = latest_issued(advancer, issued)
+        figures, levels = estimates(issued["estimate"]), issued["status"].astype(np.int64)
+        # Earlier formats kept no status, and took it from `lower`.
+        passed = sum(figures[:, LOWER] <= at for at in self.engines.scorer.thresholds)
+        by_lower = np.array([STATUSES.index(one) for one in ("healthy", "warning", "critical")])
+        levels = np.where(levels == NO_STATUS, by_lower[passed], levels)
+        found: dict[float, Issued] = {
+            step: {
+                "rul": rul,
+                "lower": lower,
+                "upper": upper,
+                "status": STATUSES[level],
+                "model": models.get(str(issuer), UNKNOWN_MODEL),
+            }
+            for step, (rul, lower, upper), level, issuer in zip(
+                steps_of(advancer, issued["at"]).tolist(),
+                np.where(np.isnan(figures), None, figures).tolist(),  # type: ignore[call-overload]
+                levels.tolist(),
+                issued["issuer"].tolist(),
+                strict=True,
+            )
+        }
+        steps = steps_of(advancer, rows.times if advancer.rules else rows.cycles)
+        return [found.get(step) for step in steps.tolist()]
+
+    async def events(self, engine_id: str) -> list[schemas.Event]:
+        async def listed(history: History) -> list[schemas.Event]:
+            return [event_edits.shown(history, one) for one in event_edits.oldest_first(history)]
+
+        return await self._ask(engine_id, listed)
+
+    async def samples(
+        self, engine_id: str, time: float | None = None
+    ) -> list[tuple[float, dict[str, float | str]]]:
+        """Those of the step that holds a time, by default the latest step, as they were sent."""
+        if not (rules := self.engines.advancer.rules):
+            raise InvalidInput("this model's readings carry a cycle, so its history shows them all")
+
+        async def of_the_step(history: History) -> Records:
+            index = history.last if time is None else history.life_at(time)
+            latest = (await history.records_from(index, np.inf))["at"][-1:]
+            moment = time if time is not None else float(latest[0]) if len(latest) else 0.0
+            # A step is longer than usual where the clocks go back.
+            samples = await history.records_from(index, moment - 2 * rules.timing.step_seconds)
+            return samples.compress(
+                rules.numbers(samples["at"]) == rules.numbers(np.array([moment]))
+            )
+
+        manifest, found = self.model.manifest, dict[float, dict[str, float | str]]()
+        names = dict(zip(self.store.columns, sample_columns(manifest), strict=True))
+        levels = {setting.name: setting.levels for setting in manifest.settings}
+        for at, value, column in (await self._ask(engine_id, of_the_step)).tolist():
+            values = found.setdefault(at, {})
+            if name := names.get(column):
+                words = levels.get(name) or ()
+                values[name] = (
+                    words[int(value)] if 0 <= value < len(words) else float(f"{value:.7g}")
+                )
+        return list(found.items())
 
     async def explanation(self, engine_id: str) -> Explanation:
-        revision = await self._known(engine_id)
-        heads, (history,) = revision.heads, revision.histories
-        if not heads.running[0]:
-            raise _why_not_running(heads, 0)
-        course = history.course(len(history.lives) - 1)
-        used = slice(-self.store.window, None)
-        life = course.cycles[used], history.open.rows.values[course.used[used]]
-        found = await asyncio.to_thread(explain, self.model, engine_id, *life)
-        # The effects are the window's. What came before it is part of the healthy twin.
-        rul = float(estimates(heads.outputs)[0, RUL])
-        found["healthy_rul"] = round(found["healthy_rul"] + rul - found["rul"], 2)
-        found["cycle"], found["rul"] = int(heads.latest[0]), rul
+        async def window(history: History) -> tuple[History, Scored]:
+            if not history.head.running[0]:
+                raise _why_not_running(history.head, 0)
+            rows, _ = await readings_of(history, history.last, self.model.manifest.window)
+            return history, rows[
+                : int(rows.cycles.searchsorted(history.lives[-1].last_cycle, "right"))
+            ]
+
+        history, rows = await self._ask(engine_id, window)
+        head, sensors = history.head, self.model.manifest.sensors
+        answers = answers_for(sensors, history.events, len(history.lives), rows.cycles, rows.times)
+        ages = rows.cycles + history.advancer.shifts(head.progress)
+        found = await asyncio.to_thread(explain, self.model, engine_id, ages, rows.values, answers)
+        found["cycle"] = int(rows.cycles[-1])
+        if found["rul"] is not None and found["healthy_rul"] is not None:
+            # The effects are the window's. What came before it is part of the healthy twin.
+            rul = float(estimates(head.outputs)[0, RUL])
+            found["healthy_rul"] = round(found["healthy_rul"] + rul - found["rul"], 2)
+            found["rul"] = rul
         return found
-
-
-def _view(heads: Heads, n: int, history: History, index: int) -> LifeView:
-    life, timed = history.lives[index], history.form.manifest.timing
-    rows, end = life.rows, life.end
-    if timed and not end and not heads.open_used[n] and np.isnan(heads.ahead[n]):
-        rows = rows[:-1]  # the open step is not a reading yet
-    rows = rows[rows.cycles > 0][-history.window :]
-    return LifeView(
-        history.number(index),
-        end.failed if end else None,
-        history.end_cycle(life) if end else None,
-        end.time if end else np.nan,
-        rows,
-        rows.cycles - (0 if timed else int(life.start)),
-    )
 
 
 def _why_not_running(heads: Heads, n: int) -> RulstreamError:

@@ -10,10 +10,13 @@ import os
 import struct
 import time
 
+import numpy as np
+
 from rulstream.arrays import Flags
 from rulstream.fleet.engines import Engines, window_groups
 from rulstream.fleet.heads import Heads
-from rulstream.fleet.revision import Revision
+from rulstream.fleet.history import History
+from rulstream.fleet.revision import revise
 
 LEASE = struct.Struct("<16sd")  # its holder, and when it ends
 LEASE_SECONDS = 15
@@ -28,17 +31,20 @@ async def rescored(engines: Engines, engine_ids: list[str], *, save: bool = Fals
 
     Only `save` writes them back, so that reads never make two versions fight.
     """
-    revision = await Revision.load(engines, engine_ids)
-    await revision.settle()
-    if save:
-        revision.refile(_misfiled(engines, revision.heads) & revision.heads.running)
-        await revision.commit()  # a lost one was rescored by its winner
-    return revision.heads
+
+    async def refile(history: History) -> None:
+        if save and history.head.current[0] and _misfiled(engines, history.head)[0]:
+            await history.reopen(history.last, np.inf)
+
+    heads = engines.decode(engine_ids, [None] * len(engine_ids))
+    for n, (history, _) in enumerate(await revise(engines, engine_ids, refile, save=save)):
+        heads.put([n], history.head)
+    return heads
 
 
 def _misfiled(engines: Engines, heads: Heads) -> Flags:
     """Whose place in the index is by another model, or by other thresholds."""
-    misfiled: Flags = ~heads.current | (heads.filed_bands != engines.scorer.bands(heads))
+    misfiled: Flags = ~heads.current | (heads.records["band"] != engines.scorer.bands(heads))
     return misfiled
 
 
@@ -57,7 +63,7 @@ class Rescorer:
         async for heads in engines.walk():
             since = time.time()
             settled = heads.updated_at < max(self._started, since - SETTLE_SECONDS)
-            outdated = _misfiled(engines, heads) & settled & heads.running
+            outdated = _misfiled(engines, heads) & settled & heads.known
             for some in window_groups(heads, heads.blank | outdated):
                 started = time.time()
                 await rescored(engines, [heads.engine_ids[n] for n in some], save=True)

@@ -1,180 +1,160 @@
-"""Every change that a head alone can't settle: load the lives, edit them, replay, commit."""
+"""Every change that a head alone can't settle: load the engines, edit them, replay, and commit."""
 
 import asyncio
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Awaitable, Callable
+from itertools import count
+from typing import TypeVar
 
 import numpy as np
 
-from rulstream.arrays import Flags
-from rulstream.fleet.counted_history import CountedHistory
-from rulstream.fleet.engines import Engines
-from rulstream.fleet.heads import Heads
-from rulstream.fleet.history import History, Life
-from rulstream.fleet.repair import open_life
-from rulstream.fleet.replay import Replay, begin, replay
-from rulstream.fleet.timed_history import TimedHistory
-from rulstream.lives.counters import EchoMemory
-from rulstream.lives.jumps import jumps
-from rulstream.lives.scores import LiveScores
-from rulstream.stores.contract import Refiling
-from rulstream.stores.life_records import End, decode_closed
+from rulstream.fleet.engines import Engines, back_off
+from rulstream.fleet.history import History, Overtaken
+from rulstream.fleet.loading import load_histories
+from rulstream.fleet.replay import latest_issued, note_readings, readings_of, replay, steps_of
+from rulstream.fleet.retention import condense_old_samples, drop_oldest_pages
+from rulstream.lives.events import in_force
+from rulstream.lives.samples import fingerprints, joined
+from rulstream.lives.scores import LiveScores, score_failed_life
+from rulstream.stores.catalogue import COPY
+from rulstream.stores.contract import Commit, Refiling
+from rulstream.stores.pages import checksum_of
+from rulstream.stores.records import encode_events
+
+Result = TypeVar("Result")
+Edit = Callable[[History], Awaitable[Result]]
 
 
-class Revision:
-    """Some engines, each with its open life and its last closed one."""
+async def revise(
+    engines: Engines, engine_ids: list[str], edit: Edit[Result], *, save: bool = True
+) -> list[tuple[History, Result]]:
+    """Apply an edit to each engine, and again if another writer came between.
 
-    def __init__(self, engines: Engines, heads: Heads) -> None:
-        self._engines, self.heads = engines, heads
-        self.histories: list[History] = []
-        self._unreadable: list[list[bytes]] = []
-        self._closed_counts: list[int] = []
-        # For each engine, the share of its loaded lives in its live scores, and how many failed
-        # lives before those are in them too.
-        self._scores_loaded = np.zeros((len(heads), len(LiveScores._fields)))
-        self._scored_earlier = [heads.live_scores([n]).scored_lives for n in range(len(heads))]
-        self._windows: dict[int, list[bytes]] = {}
-        """For each engine that is to be committed, its new window, or nothing to leave it."""
-
-    @classmethod
-    async def load(cls, engines: Engines, engine_ids: list[str]) -> Self:
-        stored, form = await engines.store.load_engines(engine_ids), engines.format
-        heads = Heads.decode(form, engine_ids, [engine.head for engine in stored])
-        revision, kind = (
-            cls(engines, heads),
-            TimedHistory if form.manifest.timing else CountedHistory,
-        )
-        for n, engine in enumerate(stored):
-            life, unreadable = open_life(form, heads, n, engine)
-            history = kind(form, engines.store.window, engine_ids[n], [life], int(heads.lives[n]))
-            history.echoes = EchoMemory(int(heads.echoed[n]), int(heads.resent[n]))
-            revision.histories.append(history)
-            revision._unreadable.append(unreadable)
-            revision._closed_counts.append(history.first - 1)
-        await revision._load_closed(np.flatnonzero(heads.readable).tolist(), most=1)
-        for n in np.flatnonzero(heads.readable).tolist():
-            revision._note_what_holds(n, any(stored[n]))
-        return revision
-
-    def _note_what_holds(self, n: int, is_stored: bool) -> None:
-        history = self.histories[n]
-        count = history.believed(history.open)
-        if not self.heads.current[n] and is_stored:
-            history.set_starts()
-            history.open.change()
-        elif count and history.open.rows.cycles[count - 1] == self.heads.latest[n]:
-            history.open.scored = count
-
-    async def load_all_lives(self, places: Sequence[int]) -> None:
-        await self._load_closed(places, most=None)
-
-    async def _load_closed(self, places: Sequence[int], most: int | None) -> None:
-        """Later lives first, as the live scores are those of an engine's latest failures."""
-        form, histories = self._engines.format, self.histories
-        wanted = [(n, k) for n in places for k in range(histories[n].first - 1, 0, -1)[:most]]
-        named = [(histories[n].engine_id, number) for n, number in wanted]
-        records = await self._engines.store.load_closed_lives(named) if wanted else []
-        for (n, number), record in zip(wanted, records, strict=True):
-            history, found = histories[n], decode_closed(form, record)
-            life = Life.of(found, number) if found else Life(history.open.rows[:0], end=End(False))
-            life.filed_as, life.scored = number, len(life.rows)
-            life.unreadable = None if found else record
-            if life.end and life.end.failed:
-                self._scored_earlier[n] -= 1
-            life.in_live_scores = self._scored_earlier[n] >= 0
-            self._scores_loaded[n] += history.live_scores([life])
-            history.lives.insert(0, life)
-            history.first = number
-
-    async def settle(self) -> None:
-        """Bring estimates and heads up to date with the edits, in memory."""
-        heads, replays, open_replays = self.heads, [], {}
-        edited = [n for n, history in enumerate(self.histories) if self._is_edited(n, history)]
-        for n in edited:
-            history = self.histories[n]
-            history.set_starts()
-            for index, life in enumerate(history.lives):
-                if life.changed:
-                    course = history.course(index)
-                    replays.append(begin(self._engines, history.engine_id, life, course))
-            if history.open.changed:
-                open_replays[n] = last = replays[-1]
-                if history.open.scored == heads.readings[n] - _rolled(history.open) > 0:
-                    last.resume = history.open.scored, heads.states[n].copy()
-        await replay(self._engines, replays)
-        for n in edited:
-            self._settle_head(n, open_replays.get(n))
-
-    def _is_edited(self, n: int, history: History) -> bool:
-        echoes = self.heads.echoed[n], self.heads.resent[n]
-        return any(life.changed for life in history.lives) or history.echoes != echoes
-
-    def _settle_head(self, n: int, last: Replay | None) -> None:
-        heads, history = self.heads, self.histories[n]
-        scores = np.array(heads.live_scores([n])) - self._scores_loaded[n]
-        self._windows[n] = self._show(n, last) if last else []
-        heads.lives[n], (heads.echoed[n], heads.resent[n]) = history.number(-1), history.echoes
-        plain = all(life.is_plain for life in history.lives if life.changed)
-        marked = any(history.echoes) or heads.jumped[n] or not np.isnan(heads.ahead[n])
-        heads.adopt([n], extend=bool(marked or not plain))
-        heads.set_live_scores(n, LiveScores(*scores + history.live_scores(history.lives)))
-
-    def _show(self, n: int, last: Replay) -> list[bytes]:
-        heads, life, course = self.heads, last.life, last.course
-        heads.clear(n)
-        heads.states[n], heads.ahead[n] = last.state, course.ahead
-        if count := len(course.used):
-            row, gaps = life.rows.take(course.used[-1:]), np.diff(course.cycles[-2:], prepend=0)
-            usable = self._engines.model.conditions.usable(row.values)
-            heads.show([n], row, last.last_outputs, gaps[-1:], usable)
-            heads.readings[n] = _rolled(life) + count
-            heads.jumped[n] = jumps(course.cycles, np.array([count]))[-1] > 0
-        window = self.histories[n].finish_head(heads, n, course)
-        heads.stored[n] = len(window)
-        return window
-
-    def refile(self, wanted: Flags) -> None:
-        """Have these engines committed even if nothing in them has changed."""
-        for n in np.flatnonzero(wanted).tolist():
-            self._windows.setdefault(n, [])
-
-    async def commit(self) -> Flags:
-        """For each engine, whether its compare-and-set won or it needed none."""
-        engines, won = self._engines, np.ones(len(self.heads), bool)
-        refilings = {n: self._refiling(n) for n in self._windows}
-        for n in self._windows:
-            if self._unreadable[n]:
-                await engines.store.set_aside(self.heads.engine_ids[n], self._unreadable[n])
-        if plain := [n for n, refiling in refilings.items() if not refiling]:
-            won[plain] = await engines.commit(
-                self.heads.take(plain), [self._windows[n] for n in plain]
-            )
-        others = {n: refiling for n, refiling in refilings.items() if refiling}
-        won[list(others)] = await asyncio.gather(
-            *(
-                engines.refile(self.heads.take([n]), self._windows[n], refiling)
-                for n, refiling in others.items()
-            )
-        )
-        return won
-
-    def _refiling(self, n: int) -> Refiling | None:
-        history, records = self.histories[n], {}
-        closed = history.lives[:-1]
-        for number, life in enumerate(closed, history.first):
-            if life.changed or life.filed_as != number:
-                records[number] = (
-                    life.unreadable
-                    if life.unreadable and not life.changed
-                    else (life.encode_closed())
-                )
-        count = history.number(-1) - 1
-        if not records and count == self._closed_counts[n]:
-            return None
-        self._unreadable[n] += [life.unreadable for life in closed if life.unreadable]
-        prints = closed[-1].fingerprints() if closed and not closed[-1].packs else b""
-        return Refiling(records, count, prints)
+    The edit finds the engine as this model sees it, unless its head is not `readable`.
+    """
+    done: dict[str, tuple[History, Result]] = {}
+    waiting = list(dict.fromkeys(engine_ids))
+    for attempt in count(1):
+        edited, writes = {}, []
+        for history in await load_histories(engines, waiting):
+            try:
+                await settle(history)
+                edited[history.engine_id] = history, await edit(history)
+                await settle(history)
+                if save and history.changed:
+                    writes.append((history, *await _prepare(history)))
+            except Overtaken:
+                edited.pop(history.engine_id, None)
+            if len(waiting) > 1:
+                await asyncio.sleep(0)
+        lost = await _write(engines, writes)
+        done |= {one: found for one, found in edited.items() if one not in lost}
+        if not (waiting := [one for one in waiting if one not in done]):
+            break
+        await back_off(attempt)
+    return [done[one] for one in engine_ids]
 
 
-def _rolled(life: Life) -> int:
-    return life.past.readings if life.past else 0
+async def settle(history: History) -> None:
+    """Bring the head up to date with the edits so far, in memory."""
+    head, engines = history.head, history.engines
+    if not head.readable[0]:
+        return
+    if history.reopened is None and (head.current[0] or (head.blank[0] and history.is_empty)):
+        note_readings(history.lives[-1], head.progress, history.advancer)
+        return
+    await history.reopen(history.last, np.inf)
+    head.records["progress"] = await replay(history)
+    engines.adopt(head, [0])
+    head.records["closed_rows"] = sum(life.readings for life in history.lives[:-1])
+    head.records["ended"] = history.end_cycle(history.last - 1) if history.last else 0
+    last = head.progress["last"][0]
+    events = in_force(history.events, len(history.lives), last["cycle"], last["time"])
+    unreported = [end for end in history.ends()[-1:] if end.is_unreported]
+    head.event_texts[0] = encode_events(unreported + events)
+    if events:
+        head.note_statuses(engines.scorer.statuses(head))
+
+
+async def _prepare(history: History) -> tuple[Commit, Refiling | None]:
+    head, engines = history.head, history.engines
+    await condense_old_samples(history)
+    await settle(history)
+    drop_oldest_pages(history)
+    for name, total in zip(LiveScores._fields, await _live_scores(history), strict=True):
+        head.records[name] = total
+    statuses, window = engines.scorer.statuses(head), history.lives[-1].pages[-1]
+    if history.is_answered:
+        issued = engines.issue(head, statuses)
+        window.contents.issued = joined(window.contents.issued, issued[~np.isnan(issued["at"])])
+    page = window.contents.encode()
+    window.checksum = checksum_of(page)
+    refiling = await _refiling(history)
+    head.records["entries"], head.records["size"] = 2, window.size
+    rows = [history.catalogue.encode(), page]
+    if refiling:
+        refiling.records[COPY] = rows[0]
+    return engines.commits(head, [rows], [history.held], statuses)[0], refiling
+
+
+async def _live_scores(history: History) -> np.ndarray:
+    """Of the answers that this model issued in the lives that failed, but for what it learned."""
+    engines, totals = history.engines, np.zeros(len(LiveScores._fields))
+    for index, end in enumerate(history.ends()):
+        life, key = history.lives[index], str(engines.issuer)
+        if not end.failed or engines.issuer not in life.issuers:
+            continue
+        if key not in life.scores:
+            readings, issued = await readings_of(history, index, None)
+            readings = readings[: int(readings.cycles.searchsorted(life.last_cycle, "right"))]
+            readings = readings[engines.learned.readings_of(readings.values) :]
+            issued = latest_issued(history.advancer, issued)
+            issued = issued[issued["issuer"] == engines.issuer]
+            positions = readings.times if history.advancer.rules else readings.cycles
+            steps, answered = (steps_of(history.advancer, at) for at in (positions, issued["at"]))
+            _, rows, answers = np.intersect1d(steps, answered, return_indices=True)
+            remaining = history.end_cycle(index) - readings.cycles[rows]
+            estimates, cap = issued["estimate"][answers], engines.model.manifest.cap
+            life.scores[key] = list(score_failed_life(remaining, estimates, cap))
+        totals += life.scores[key]
+    return totals
+
+
+async def _refiling(history: History) -> Refiling | None:
+    """Give each new page but the window's a free number."""
+    catalogue = history.catalogue
+    pages = [page for life in history.lives for page in life.pages][:-1]
+    new = [page for page in pages if not page.number]
+    if not new and not history.must_refile and catalogue.numbers() == history.used:
+        return None
+    records = dict.fromkeys(catalogue.replaced, b"")
+    free = (number for number in count(1) if number not in history.used)
+    for page, number in zip(new, free, strict=False):
+        records[number] = page.contents.encode()
+        page.number, page.checksum = number, checksum_of(records[number])
+        await asyncio.sleep(0)
+    catalogue.replaced = sorted(history.used - catalogue.numbers())
+    prints = b""
+    if history.last and not history.advancer.rules and not history.lives[-1].origin:
+        prints = fingerprints(await history.records_from(history.last - 1)).tobytes()
+    return Refiling(records, max([history.records, *records]), prints)
+
+
+async def _write(
+    engines: Engines, writes: list[tuple[History, Commit, Refiling | None]]
+) -> set[str]:
+    """Returns the engines whose compare-and-set was lost."""
+    store, plain, others = engines.store, [], {}
+    for history, commit, refiling in writes:
+        if history.unreadable:
+            await store.set_aside(history.engine_id, history.unreadable)
+        if history.is_empty:
+            others[commit.engine_id] = store.delete(commit.engine_id, commit.token)
+        elif refiling:
+            others[commit.engine_id] = store.refile(commit, refiling)
+        else:
+            plain.append(commit)
+    won = dict(zip(others, await asyncio.gather(*others.values()), strict=True)) if others else {}
+    if plain:
+        ids = [commit.engine_id for commit in plain]
+        won |= zip(ids, await engines.store_commits(plain), strict=True)
+    return {one for one, applied in won.items() if not applied}

@@ -1,38 +1,24 @@
-"""A reading far ahead of the one before it: the end of an outage, or a mistyped cycle or date.
+"""A life's last reading, if it lies over two caps after the one before, may be mistyped.
 
-Until another reading follows it closely, nobody can tell which. So it never makes the answer
-better, and one that is beyond belief is set aside. Lives are laid end to end, in cycle order.
+It is set aside until another reading follows it, and meanwhile the engine is not called healthy.
 """
 
 import numpy as np
 
 from rulstream.arrays import Flags, Ints
 
-# A jump is longer than this many cycles, and than this many times the gap before it.
-JUMP_CYCLES, JUMP_GAPS = 30, 5
 BEYOND_BELIEF_CAPS = 2
 
 
-def is_jump(gaps: Ints, gaps_before: Ints) -> Flags:
-    jumps: Flags = gaps > np.maximum(JUMP_CYCLES, JUMP_GAPS * gaps_before)
-    return jumps
-
-
-def jumps(cycles: Ints, lengths: Ints) -> Ints:
-    """For each reading, the length of the jump that leads to it, or 0."""
-    gaps = np.diff(cycles, prepend=0)
-    gaps[(lengths.cumsum() - lengths)[lengths > 0]] = 0
-    return gaps * is_jump(gaps, np.roll(gaps, 1))
-
-
 def beyond_belief(cycles: Ints, lengths: Ints, cap: int) -> Flags:
-    """Which readings to set aside: a life's last, after a jump far longer than the model sees."""
-    last = np.zeros(len(cycles), bool)
-    last[lengths.cumsum()[lengths > 0] - 1] = True
-    return last & (jumps(cycles, lengths) > BEYOND_BELIEF_CAPS * cap)
+    """Which readings to set aside, of lives laid end to end in cycle order."""
+    aside, lasts = np.zeros(len(cycles), bool), lengths.cumsum()[lengths > 1] - 1
+    aside[lasts] = cycles[lasts] - cycles[lasts - 1] > BEYOND_BELIEF_CAPS * cap
+    return aside
 
 
 def set_aside_text(where: str) -> str:
+    """`where` is the reading's time, or as in "cycle 600"."""
     return (
         f"the reading at {where} lies far ahead of the rest, and is set aside until another "
         "follows it: withdraw it if it is mistyped"

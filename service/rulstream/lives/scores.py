@@ -1,4 +1,4 @@
-"""How good a life's predictions were, once a failure has told its end."""
+"""How good the answers that were issued in a life were, once a failure has told its end."""
 
 from typing import NamedTuple
 
@@ -12,14 +12,16 @@ from rulstream.model.coverage import covered
 class LiveScores(NamedTuple):
     """Totals, so that those of many lives add up."""
 
-    scored_lives: int
-    scored_cycles: int
-    squared_error: float
-    covered_cycles: int
+    scored_lives: int = 0
+    scored_cycles: int = 0
+    squared_error: float = 0.0
+    covered_cycles: int = 0
 
 
-def score_failed_life(cycles: Ints, estimates: Floats, end: int, cap: int) -> LiveScores:
-    """It failed at cycle `end`, or at its last reading if that is later."""
-    truth = np.minimum(cycles.max(initial=end) - cycles, cap)
+def score_failed_life(remaining: Ints, estimates: Floats, cap: int) -> LiveScores:
+    """Rows with no RUL don't count."""
+    given = ~np.isnan(estimates[:, RUL])
+    truth, estimates = np.minimum(remaining[given], cap), estimates[given]
     squared_error = float(np.square(estimates[:, RUL] - truth).sum())
-    return LiveScores(1, len(cycles), squared_error, int(covered(estimates, truth, cap).sum()))
+    inside = int(covered(estimates, truth, cap).sum())
+    return LiveScores(int(given.any()), len(truth), squared_error, inside)

@@ -1,76 +1,38 @@
-"""Samples folded into steps: one reading for each step in which the machine ran."""
+"""A timed bundle's rules for folding samples into steps. `folding` has the loop."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from rulstream import quality
 from rulstream.arrays import Doubles, Flags, Floats, Ints
+from rulstream.lives import folding
 from rulstream.lives.grid import step_numbers
-from rulstream.lives.samples import NO_COLUMN, Samples, starts_of
+from rulstream.lives.jumps import BEYOND_BELIEF_CAPS
+from rulstream.lives.samples import NO_COLUMN, SAMPLE, Records, as_samples, joined, merge, starts_of
 from rulstream.model.bundle import Manifest
 from rulstream.model.timing import Timing
 
-# Samples that lie within this share of a step count as taken together.
+# Samples that lie within this share of a step may have been taken together.
 TOGETHER = 1 / 500
-_COMPARISONS = {
-    ">": np.greater,
-    ">=": np.greater_equal,
-    "<": np.less,
-    "<=": np.less_equal,
-    "=": np.equal,
-    "!=": np.not_equal,
+MOST_MODES = 6
+# For each comparison, whether it holds below, at and above its value.
+HOLDS = {
+    ">": (False, False, True),
+    ">=": (False, True, True),
+    "<": (True, False, False),
+    "<=": (True, True, False),
+    "=": (False, True, False),
+    "!=": (True, False, True),
 }
 
 
-@dataclass(slots=True)
-class Steps:
-    """The steps that have samples, in order of owner and time."""
+class Steps(NamedTuple):
+    """As `folding.fold` gives them."""
 
-    owners: Ints
-    numbers: Ints
-    times: Doubles
-    """The time of each step's last sample."""
+    facts: Doubles
     values: Floats
-    """Each column's mean while the machine ran; for a text setting, its commonest word."""
-    ran: Flags
-    sizes: Ints
-    """How many values each reading was folded from."""
-    has_whole_sample: Flags
-    """Whether over half of the columns came with one time, and so not one tag after another."""
-
-    def __len__(self) -> int:
-        return len(self.owners)
-
-    def take(self, which: Ints | Flags) -> "Steps":
-        return Steps(*(getattr(self, field.name)[which] for field in fields(self)))
-
-    @property
-    def widths(self) -> Ints:
-        """How many columns each reading has a value for."""
-        widths: Ints = (~np.isnan(self.values)).sum(axis=1)
-        return widths
-
-    def elapsed(self, offsets: Ints) -> Ints:
-        """The age at each step's end. Stops don't count, and steps with no sample do.
-
-        `offsets` has, for each owner, the step number at which its age is 0.
-        """
-        stops, first = (~self.ran).cumsum(), starts_of(self.owners)
-        stops -= (stops - ~self.ran)[first][first.cumsum() - 1]
-        ages: Ints = self.numbers - offsets[self.owners] - stops
-        return ages
-
-    def still_filling(self, sizes_before: Ints, widths_before: Ints) -> Flags:
-        """Whether each step, if it is an engine's last, is too thin to be compared with whole ones.
-
-        The arguments are those of the reading before each step, or 0 if there is none.
-        """
-        lacks_tags = (self.widths < widths_before) & ~self.has_whole_sample
-        too_few = 2 * self.sizes * widths_before < sizes_before * self.widths
-        filling: Flags = lacks_tags | too_few
-        return filling
 
 
 def sample_columns(manifest: Manifest) -> list[str]:
@@ -82,86 +44,141 @@ def sample_columns(manifest: Manifest) -> list[str]:
 class StepRules:
     def __init__(self, timing: Timing, columns: Sequence[str], texts: Sequence[int] = ()) -> None:
         """`columns` must hold the running rule's. `texts` are the places of the text settings."""
-        self.timing = timing
-        self._width, self._texts = len(columns), texts
-        self._running = columns.index(timing.running.column) if timing.running else None
+        self.timing, self.width = timing, len(columns)
+        rule, told = timing.running, [*texts]
+        if rule:
+            told.insert(0, columns.index(rule.column))
+        low, high = np.full((2, self.width), np.nan)
+        for witness in timing.witnesses or ():
+            if witness.column in columns:
+                place = columns.index(witness.column)
+                low[place] = -np.inf if witness.low is None else witness.low
+                high[place] = np.inf if witness.high is None else witness.high
+        self.recipe = folding.Recipe(
+            telling=np.array(told, np.int64),
+            rule=told[0] if rule else -1,
+            threshold=float(np.float32(rule.value if rule else 0)),
+            runs_when=np.array(HOLDS[rule.comparison if rule else ">"]),
+            held=np.isin(np.arange(self.width), texts),
+            modes=MOST_MODES if texts else 1,
+            witness_low=low,
+            witness_high=high,
+            witness_share=0.5,
+            together=TOGETHER * timing.step_seconds,
+            far=np.inf,
+        )
+        self.state_size = folding.SCALARS + folding.table_rows(self.recipe) * self.width
+        # The last place stands for a column that is not known.
+        self._low, self._high = np.full(self.width + 1, -np.inf), np.full(self.width + 1, np.inf)
+        self._places = np.full(NO_COLUMN + 1, -1)
+        self._places[: self.width] = np.arange(self.width)
+        self._columns = np.arange(self.width)
 
     @classmethod
-    def of(cls, manifest: Manifest) -> Self:
+    def of(cls, manifest: Manifest, columns: Ints | None = None) -> Self:
+        """`columns` are the numbers that samples have for `sample_columns`, if not their places."""
         assert manifest.timing
+        settings, known = len(manifest.settings), len(manifest.column_names)
         texts = [n for n, column in enumerate(manifest.settings) if column.levels]
-        return cls(manifest.timing, sample_columns(manifest), texts)
+        rules = cls(manifest.timing, sample_columns(manifest), texts)
+        rules._low[known : rules.width] = 0
+        rules._low[:known] = np.min([one.low for one in manifest.conditions], axis=0)
+        rules._high[:known] = np.max([one.high for one in manifest.conditions], axis=0)
+        recipe = rules.recipe._replace(far=float(BEYOND_BELIEF_CAPS * manifest.cap))
+        recipe.held[:settings] = True
+        if manifest.timing.witnesses is None:
+            # Some sensors read the same at a standstill, so all must be in their trained range.
+            others = [n for n in range(settings, known) if n != recipe.rule]
+            recipe.witness_low[others] = rules._low[others]
+            recipe.witness_high[others] = rules._high[others]
+            recipe = recipe._replace(witness_share=1 - 1e-9)
+        rules.recipe = recipe
+        if columns is not None:
+            rules._columns, rules._places[:] = columns, -1
+            rules._places[columns] = np.arange(rules.width)
+        return rules
 
     def numbers(self, times: Doubles) -> Ints:
         return step_numbers(self.timing, times)
 
+    def end_of(self, time: float) -> float:
+        """The last moment of a time's step. It is found by halving, as steps differ in length."""
+        inside, past = time, time + 2 * self.timing.step_seconds + 1
+        while inside < (middle := (inside + past) / 2) < past:
+            first, other = self.numbers(np.array([time, middle]))
+            inside, past = (middle, past) if first == other else (inside, middle)
+        return inside
+
     def standstill(self) -> Floats:
         """A sample that fails the running rule, and names no other column."""
-        rule = self.timing.running
-        assert rule
-        sample = np.full(self._width, np.nan, np.float32)
-        near = rule.value + np.array([0, -1, 1]) * max(1, abs(rule.value))
-        sample[self._running] = near[_COMPARISONS[rule.comparison](near, near[0]).argmin()]
+        recipe, sample = self.recipe, np.full(self.width, np.nan, np.float32)
+        side = next(side for side in (1, 0, 2) if not recipe.runs_when[side])
+        sample[recipe.rule] = recipe.threshold + (side - 1) * max(1, abs(recipe.threshold))
         return sample
 
-    def offsets(self, overhauls: Doubles, first_steps: Ints) -> Ints:
-        """For `Steps.elapsed`, from the time of the overhaul before each life (NaN: none known)."""
-        known, offsets = ~np.isnan(overhauls), first_steps - 1
-        offsets[known] = np.minimum(offsets[known], self.numbers(overhauls[known]))
-        return offsets
+    def samples(self, times: Doubles, values: Floats) -> tuple[Records, Ints]:
+        """Rows of `sample_columns` as samples, and each one's row."""
+        return as_samples(times, values, self._columns)
 
-    def fold(self, samples: Samples, numbers: Ints) -> Steps:
-        """`samples` are those that `merge` keeps, in its order, and `numbers` are their steps."""
-        first = starts_of(samples.owners, numbers)
-        starts, step_of = np.flatnonzero(first), first.cumsum() - 1
-        count, times = len(starts), np.maximum.reduceat(samples.times, starts)
-        # One rising scale for all steps, on which no two of them touch.
-        moments = 4 * step_of + (samples.times - times[step_of]) / self.timing.step_seconds
+    def begin(self, overhaul: float, held: Records | None = None) -> Doubles:
+        """The state at a life's start. `overhaul` is its time, or NaN in an engine's first life."""
+        state = np.zeros(self.state_size)
+        table = state[folding.SCALARS :].reshape(-1, self.width)
+        table[folding.LATEST_TIME], table[folding.LATEST_VALUE] = -np.inf, np.nan
+        table[folding.HELD_STATE] = folding.NO_WORD
+        state[[folding.OPEN_STEP, folding.STANDING_SINCE]] = np.nan
+        if self.recipe.rule >= 0:
+            table[folding.HELD_STATE, self.recipe.rule] = 1
+        if held is not None and len(held):
+            self.fold(state[None], np.array([len(held)]), held, closing=np.array([True]))
+        state[folding.LAST_AGE : folding.STANDING_SINCE], state[folding.HAS_READING] = 0, 0
+        state[folding.TIME], state[folding.LAST_STEP] = -np.inf, np.nan
+        if not np.isnan(overhaul):
+            state[folding.TIME] = np.nextafter(overhaul, np.inf)
+            state[folding.LAST_STEP] = self.numbers(np.array([overhaul]))[0]
+            state[folding.AGE_IS_KNOWN] = 1
+        return state
 
-        counted = np.ones(len(samples), bool)
-        if rule := self.timing.running:
-            telling = np.flatnonzero(samples.columns == self._running)
-            running = _COMPARISONS[rule.comparison](samples.values[telling], np.float32(rule.value))
-            counted = _vouched_for(moments, step_of, telling, running)
-        ran = np.bincount(step_of, counted, count) > 0
-        # A mean over two modes would be like neither, so only the commonest is folded.
-        for column in self._texts:
-            telling = np.flatnonzero((samples.columns == column) & counted)
-            usual = _is_commonest(step_of[telling], samples.values[telling])
-            counted &= _vouched_for(moments, step_of, telling, usual)
+    def held(self, state: Doubles) -> Records:
+        """The latest samples of the columns that hold their value, for `begin`."""
+        table, recipe = state[folding.SCALARS :].reshape(-1, self.width), self.recipe
+        places = np.flatnonzero(recipe.held | (np.arange(self.width) == recipe.rule))
+        places = places[~np.isnan(table[folding.LATEST_VALUE, places])]
+        places = places[table[folding.LATEST_TIME, places].argsort()]
+        samples = np.empty(len(places), SAMPLE)
+        samples["at"], samples["value"] = table[: folding.IS_WAITING, places]
+        samples["column"] = self._columns[places]
+        return samples
 
-        counted &= samples.columns != NO_COLUMN
-        cells = (step_of * self._width + samples.columns)[counted]
-        shape = count, self._width
-        sums = np.bincount(cells, samples.values[counted], count * self._width).reshape(shape)
-        sizes = np.bincount(cells, minlength=count * self._width).reshape(shape)
-        values = (sums / np.where(sizes, sizes, np.nan)).astype(np.float32)
-        at_the_end = np.bincount(step_of, samples.times == times[step_of], count)
-        whole = 2 * at_the_end > self._width
-        return Steps(
-            samples.owners[starts], numbers[starts], times, values, ran, sizes.sum(1), whole
-        )
+    def fold(
+        self,
+        states: Doubles,
+        lengths: Ints,
+        samples: Records,
+        closing: Flags | None = None,
+        checks_order: bool = False,
+    ) -> Steps:
+        """`folding.fold`, with sentinels such as -9999 as missing."""
+        times, values = samples["at"].copy(), samples["value"].copy()
+        places = self._places.take(samples["column"])
+        values[quality.sentinels(values, self._low.take(places), self._high.take(places))] = np.nan
+        closing = np.zeros(len(lengths), bool) if closing is None else closing
+        given = times, self.numbers(times), places, values
+        return Steps(*folding.fold(self.recipe, states, lengths, *given, closing, checks_order))
 
-
-def _vouched_for(moments: Doubles, step_of: Ints, telling: Ints, good: Flags) -> Flags:
-    """Which samples were taken in a good state, as the `telling` samples of their step show it.
-
-    One that was taken with a telling sample follows that. Any other needs both neighbours good.
-    """
-    if good.all():
-        return np.ones(len(moments), bool)
-    following = moments[telling].searchsorted(moments)
-    sides = np.stack([following - 1, following]).clip(0, len(telling) - 1)
-    distances = np.abs(moments[telling[sides]] - moments)
-    verdicts = good[sides] | (step_of[telling[sides]] != step_of)
-    nearest = np.where(distances[0] <= distances[1], verdicts[0], verdicts[1])
-    vouched: Flags = np.where(distances.min(axis=0) <= TOGETHER, nearest, verdicts.all(axis=0))
-    return vouched
-
-
-def _is_commonest(step_of: Ints, words: Floats) -> Flags:
-    """Whether each word is the commonest of its step. Of two as common, the first level wins."""
-    _, places, counts = np.unique(step_of + 1j * words, return_inverse=True, return_counts=True)
-    order = np.lexsort((words, -counts[places], step_of))
-    commonest: Flags = words == words[order][step_of.searchsorted(step_of)]
-    return commonest
+    def condensed(self, samples: Records, held: Records) -> Records:
+        """Whole steps as one sample for each column, which fold to the same readings."""
+        state = self.begin(np.nan, held)[None]
+        steps = self.fold(state, np.array([len(samples)]), samples, closing=np.array([True]))
+        firsts = samples["at"][starts_of(self.numbers(samples["at"]))]
+        means, _ = self.samples(firsts, steps.values[1:])
+        ends, _ = self.samples(steps.facts[1:, folding.END_TIME], steps.values[1:] * np.nan)
+        # The steps that follow need the last word of each setting, and to know of a stop.
+        last = self.held(state[0])
+        places = self._places[last["column"]]
+        is_word = np.isin(places, self.recipe.telling) & (places != self.recipe.rule)
+        is_stop = (places == self.recipe.rule) & ~np.isnan(state[0, folding.STANDING_SINCE])
+        last = last[(is_word & (last["value"] != steps.values[-1, places])) | is_stop]
+        last["at"] = samples["at"][-1]
+        together = joined(means, ends, last)
+        return together[merge(together).kept]

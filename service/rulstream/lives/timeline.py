@@ -1,15 +1,17 @@
-"""Whole histories cut into lives and aged, for files. The service does so one engine at a time."""
+"""Whole histories cut into lives and aged, for files, by the rules that the service uses."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
 from rulstream.arrays import Doubles, Flags, Floats, Ints
-from rulstream.lives.jumps import JUMP_CYCLES
-from rulstream.lives.samples import Samples, merge, starts_of
+from rulstream.lives import folding
+from rulstream.lives.placement import SHORT_LIFE
+from rulstream.lives.samples import merge, starts_of
 from rulstream.lives.steps import StepRules, Steps
 from rulstream.model.bundle import AGE_UNKNOWN, Manifest
-from rulstream.readings import MAX_CYCLE, cuts_between
+from rulstream.readings import MAX_CYCLE
 
 VALUES_AT_ONCE = 1 << 20
 
@@ -41,22 +43,22 @@ class Lives:
 
 def lives_of(engines: Ints, at: Doubles | Ints, overhauls: Overhauls) -> Lives:
     """Where readings at these times or cycles fall. An overhaul given twice counts once."""
-    # Complex numbers sort by their real part, and then by the other.
-    keys, once = np.unique(overhauls.engines + 1j * overhauls.at, return_index=True)
-    ending, first = keys.searchsorted(engines + 1j * at), keys.real.searchsorted(engines)
-    closed = np.append(keys.real, -1)[ending] == engines
-    since = np.where(ending > first, np.append(np.nan, keys.imag)[ending], np.nan)
+    # Positions are replaced by their ranks, so that an engine and a position make one integer.
+    moments = np.unique(overhauls.at)
+    size = len(moments) + 1
+    keys = overhauls.engines * size + moments.searchsorted(overhauls.at)
+    keys, once = np.unique(keys, return_index=True)
+    ending = keys.searchsorted(engines * size + moments.searchsorted(at))
+    first = keys.searchsorted(engines * size)
+    closed = np.append(overhauls.engines[once], -1)[ending] == engines
+    since = np.where(ending > first, np.append(np.nan, overhauls.at[once])[ending], np.nan)
     failed = closed & np.append(overhauls.failed[once], False)[ending]
     return Lives(ending - first + 1, since, closed, failed)
 
 
 def origins(first_cycles: Ints, ends_before: Ints) -> Ints:
-    """What to take from each counted life's cycles to get its ages.
-
-    A counter that starts past the end of the life before (0 for none) has run on. A very short
-    life is soon passed by a restarted counter too, so there it must go on from the very next cycle.
-    """
-    plausible = (ends_before > JUMP_CYCLES) | (first_cycles == ends_before + 1)
+    """`placement.origin_of`, for many lives."""
+    plausible = (ends_before > SHORT_LIFE) | (first_cycles == ends_before + 1)
     return np.where((first_cycles > ends_before) & plausible, ends_before, 0)
 
 
@@ -79,7 +81,8 @@ class TimedReadings:
     failed: Flags
     """Whether the reading's life was closed by an overhaul, and by a failure."""
     filling: Flags
-    """Marks an open life's last reading while its step is too thin. A prediction leaves it out."""
+    """Marks an open life's last reading while its step is too thin, or lies far ahead of the rest.
+    A prediction leaves it out."""
 
 
 def fold_history(
@@ -89,40 +92,49 @@ def fold_history(
 
     Also returns the rows that give an earlier row's time and column another value, which is lost.
     """
-    lives = lives_of(engines, times, overhauls).numbers
-    most_lives = int(lives.max()) + 1
-    owners, numbers = engines * most_lives + lives, rules.numbers(times)
-    del lives
-    order = np.lexsort((numbers, owners))
-    starts = np.flatnonzero(starts_of(owners[order], numbers[order]))
-    cuts = cuts_between(np.diff(starts, append=len(order)), VALUES_AT_ONCE // values.shape[1])
-    parts, clashing = [], []
-    for rows in np.split(order, starts[cuts]):
-        samples, sources = Samples.of_rows(owners[rows], times[rows], values[rows])
-        steps = numbers[rows][sources]
-        merged = merge(samples, steps)
-        parts.append(rules.fold(samples.take(merged.kept), steps[merged.kept]))
-        clashing.append(np.unique(rows[sources[merged.clashes]]))
-    names = [field.name for field in fields(Steps)]
-    folded = Steps(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
-    return _aged(rules, folded, folded.owners // most_lives, overhauls), np.concatenate(clashing)
-
-
-def _aged(rules: StepRules, steps: Steps, engines: Ints, overhauls: Overhauls) -> TimedReadings:
-    lives, first = lives_of(engines, steps.times, overhauls), starts_of(steps.owners)
-    steps.owners = first.cumsum() - 1
-    ages = steps.elapsed(rules.offsets(lives.since[first], steps.numbers[first]))
-    is_last = np.append(first[1:], True) & ~lives.closed
-    ran, readings = steps.ran, steps.take(steps.ran)
-    follows = ~starts_of(readings.owners)
-    before = (np.roll(counts, 1) * follows for counts in (readings.sizes, readings.widths))
-    return TimedReadings(
-        engines[ran],
-        lives.numbers[ran],
-        np.minimum(ages[ran], MAX_CYCLE),
-        readings.times,
-        readings.values,
-        lives.closed[ran],
-        lives.failed[ran],
-        is_last[ran] & readings.still_filling(*before),
+    order = np.lexsort((times, engines))
+    engines, times = engines[order], times[order]
+    lives = lives_of(engines, times, overhauls)
+    starts = np.flatnonzero(starts_of(engines, lives.numbers)).tolist()
+    parts, clashing, state = [], [], rules.begin(np.nan)
+    for start, end in zip(starts, [*starts[1:], len(order)], strict=True):
+        goes_on = start > 0 and engines[start - 1] == engines[start]
+        state = rules.begin(lives.since[start], rules.held(state) if goes_on else None)
+        for rows in _slices(times, start, end, VALUES_AT_ONCE // rules.width):
+            samples, sources = rules.samples(times[rows], values[order[rows]])
+            merged = merge(samples)
+            clashing.append(np.unique(order[rows][sources[merged.clashes]]))
+            closing = lives.closed[start : start + 1] & (rows.stop == end)
+            steps = rules.fold(
+                state[None], np.array([len(merged.kept)]), samples[merged.kept], closing
+            )
+            parts.append(_readings(steps, start, with_open_step=rows.stop == end))
+    facts, means = (np.concatenate(field) for field in zip(*parts, strict=True))
+    firsts = facts[:, folding.OWNER].astype(np.int64)
+    found = TimedReadings(
+        engines[firsts],
+        lives.numbers[firsts],
+        np.minimum(facts[:, folding.AGE], MAX_CYCLE).astype(np.int64),
+        facts[:, folding.END_TIME],
+        means,
+        lives.closed[firsts],
+        lives.failed[firsts],
+        facts[:, folding.KIND] != folding.RAN,
     )
+    return found, np.concatenate(clashing)
+
+
+def _slices(times: Doubles, start: int, end: int, size: int) -> Iterator[slice]:
+    """About `size` rows at a time. Rows of one time stay together."""
+    while start < end:
+        last = times[min(start + size, end) - 1]
+        stop = start + int(times[start:end].searchsorted(last, "right"))
+        yield slice(start, stop)
+        start = stop
+
+
+def _readings(steps: Steps, owner: int, with_open_step: bool) -> Steps:
+    rows = np.roll(np.arange(len(steps.facts)), -1)[: None if with_open_step else -1]
+    rows = rows[~np.isin(steps.facts[rows, folding.KIND], (folding.STOOD, folding.NO_STEP))]
+    steps.facts[:, folding.OWNER] = owner
+    return Steps(steps.facts[rows], steps.values[rows])

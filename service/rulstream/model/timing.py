@@ -13,8 +13,19 @@ class RunningRule(BaseModel, frozen=True):
     value: FiniteFloat
 
 
+class Witness(BaseModel, frozen=True):
+    """A sensor that tells running from standing: it reads as running between these values."""
+
+    column: str
+    low: FiniteFloat | None = None
+    high: FiniteFloat | None = None
+
+
 class Timing(BaseModel, frozen=True):
     step_seconds: FiniteFloat = Field(gt=0)
     """A cycle is one step in which the machine ran. Steps lie on a fixed grid in `timezone`."""
     timezone: str = "UTC"
     running: RunningRule | None = None
+    witnesses: tuple[Witness, ...] | None = None
+    """A machine whose rule says that it stands is running if most of these say so. None if
+    training did not look for them."""

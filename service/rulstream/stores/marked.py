@@ -12,15 +12,14 @@ from typing import TypeVar
 from rulstream.errors import Unavailable
 from rulstream.model.bundle import Manifest
 from rulstream.stores.contract import MARK_NOTE, Commit, MarkChanged, Refiling, Store, StoredEngine
+from rulstream.stores.earlier_formats import could_be_ours
 from rulstream.stores.marks import Mark
-from rulstream.stores.records import FORMAT, RecordFormat
+from rulstream.stores.records import FORMAT
 
 Result = TypeVar("Result")
 
 ATTEMPTS = 20
 SAMPLED_ENGINES = 8
-# The first release did not mark its window. This is the shortest that it chose by itself.
-UNMARKED_WINDOW = 1024
 WAY_OUT = "Give this model a store of its own, with --data-dir or --redis."
 UNSETTLED = "other services keep changing the store's mark"
 
@@ -36,11 +35,12 @@ class MarkedStore:
         self._store = store
         self._model_id = manifest.id
         self._ours = Mark.of(manifest)
-        self._records = RecordFormat(manifest)
+        self._width = len(manifest.column_names)
         # The mark that we work under; None while the store is not ours.
         self._note: bytes | None = None
-        self.window = manifest.window
-        """The rows to keep of each life: enough for every model that has served this store."""
+        self.mark = self._ours
+        self.columns = self.mark.places_of(self._ours)
+        """The places of the model's `sample_columns` among the store's."""
 
     async def claim(self) -> bytes:
         """Make the store ours, or raise `WrongStore`; returns its mark."""
@@ -67,17 +67,21 @@ class MarkedStore:
         if stored and (misfit := stored.misfit(self._ours)):
             await self._require_empty(note, misfit)
             if not take:
+                self._adopt(self._ours)
                 return None
             # Its owner may be writing right now: stop that first, and then look again.
             note = await self._change(note, replace(stored, contested=True).encode_after(stored))
             await self._require_empty(note, misfit)
             stored, wanted = Mark.decode(note), self._ours
         else:
-            wanted = (await self._completed(stored)).joined(self._ours)
+            wanted = (stored or await self._unmarked()).joined(self._ours, self._width)
         if wanted != stored or not await self._store.spread_mark(note):
             note = await self._change(note, wanted.encode_after(stored))
-        self.window = wanted.window or self.window
+        self._adopt(wanted)
         return note
+
+    def _adopt(self, mark: Mark) -> None:
+        self.mark, self.columns = mark, mark.places_of(self._ours)
 
     def _decode(self, note: bytes) -> Mark:
         try:
@@ -93,19 +97,17 @@ class MarkedStore:
             )
         return stored
 
-    async def _completed(self, stored: Mark | None) -> Mark:
-        """Where the mark is missing or the first release's, let some engines tell the rest."""
-        if stored and stored.window:
-            return stored
+    async def _unmarked(self) -> Mark:
+        """Where the mark is missing, some engines must show that the store can be ours."""
         engine_ids, _ = await self._store.scan(None)
         engines = await self._store.load_engines(engine_ids[:SAMPLED_ENGINES], None)
         rows = [row for engine in engines for row in engine.rows]
-        if not stored and rows and not any(map(self._records.is_row, rows)):
+        ours = replace(self._ours, earlier_width=self._width)
+        if rows and not any(
+            could_be_ours(row, self._width, ours.timezone is not None) for row in rows
+        ):
             raise self._refusal("the store's readings have another number of columns")
-        by_others = not self._records.made_all([engine.head for engine in engines])
-        longest = max([UNMARKED_WINDOW, *(len(engine.rows) for engine in engines)])
-        window = 1 << (longest - 1).bit_length()  # the first release chose powers of two
-        return replace(stored or self._ours, window=window if by_others else None)
+        return ours
 
     async def _require_empty(self, note: bytes, misfit: str) -> None:
         if any(await self._store.counts()):

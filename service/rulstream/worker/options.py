@@ -27,6 +27,8 @@ class ServeOptions(BaseModel, frozen=True):
     queue: int
     drain: int
     demo: bool
+    renamed_tags: dict[str, str] = {}
+    """Each tag's new name, by its old one."""
 
     @property
     def url(self) -> str:

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 
@@ -11,6 +11,7 @@ from rulstream.errors import CannotStart, RulstreamError, Unavailable
 from rulstream.fleet.engines import Engines
 from rulstream.fleet.fleet import Fleet
 from rulstream.fleet.rescoring import Rescorer
+from rulstream.model.bundle import Manifest
 from rulstream.model.risk import check_thresholds
 from rulstream.model.runtime import Model
 from rulstream.monitoring.survey import Surveyor
@@ -64,6 +65,7 @@ class Service:
 @asynccontextmanager
 async def opened(options: ServeOptions, model: Model, fleet: str = "") -> AsyncIterator[Service]:
     """One fleet's service on a store that has been checked, with nothing running yet."""
+    _add_aliases(model.manifest, options.renamed_tags.items())
     store = await open_store(options.redis, options.data_dir, options.wait_replicas, fleet)
     try:
         service = Service(options, model, MarkedStore(store, model.manifest), fleet)
@@ -71,9 +73,22 @@ async def opened(options: ServeOptions, model: Model, fleet: str = "") -> AsyncI
             await service.fleet.store.claim()
         except WrongStore as error:
             raise CannotStart(str(error)) from None
+        # The store remembers a column's names, so its events and senders may use any of them.
+        mark = service.fleet.store.mark
+        pairs = [(name, alias) for name, aliases in mark.aliases.items() for alias in aliases]
+        _add_aliases(model.manifest, pairs)
         yield service
     finally:
         await store.close()
+
+
+def _add_aliases(manifest: Manifest, renamings: Iterable[tuple[str, str]]) -> None:
+    """A column that has one name of a pair answers to the other too."""
+    for pair in renamings:
+        for column in manifest.settings + manifest.sensors:
+            names = [column.name, *column.aliases]
+            if not set(pair).isdisjoint(names):
+                column.aliases += [one for one in pair if one not in names + manifest.column_names]
 
 
 @asynccontextmanager

@@ -4,10 +4,11 @@ import numpy as np
 
 from rulstream.arrays import Doubles
 from rulstream.errors import InvalidInput
+from rulstream.lives.steps import HOLDS
 from rulstream.lives.timeline import lives_of
-from rulstream.model.timing import RunningRule, Timing
+from rulstream.model.timing import RunningRule, Timing, Witness
 from rulstream.tables.columns.header import Header
-from rulstream.tables.grouping import greatest, groups_of, least
+from rulstream.tables.grouping import by_time, greatest, groups_of, least
 from rulstream.tables.hints import SECONDS_IN, Hints
 from rulstream.tables.log.repairs import Log
 from rulstream.tables.parsing.table import listed, quote
@@ -18,6 +19,9 @@ ROUND_STEPS = (1, 10, 60, 600, 3600, 86_400, 604_800)
 # A table of one row a step keeps that step. Looser samples are folded, which evens them out.
 MOST_ROWS_IN_A_LIFE, MOST_STEPS_IN_A_LIFE = 5000, 500
 SAMPLE_ROWS = 500_000
+FEWEST_STANDING = 10
+# A machine takes a while to cool and to warm up, so the outer tenths are left out.
+USUAL = (0.1, 0.9)
 
 
 def choose_timing(records: Records, hints: Hints, log: Log | None) -> tuple[Timing, list[str]]:
@@ -32,7 +36,36 @@ def choose_timing(records: Records, hints: Hints, log: Log | None) -> tuple[Timi
             f"Warning: {quote(name)} is often near 0. If the machine stands still then, say so, "
             f"as in --running {quote(f'{name}>1')}, or its stops will count as wear."
         )
-    return Timing(step_seconds=step, timezone=hints.timezone or "UTC", running=rule), notices
+    witnesses = _witnesses(some, rule) if rule else None
+    zone = hints.timezone or "UTC"
+    return Timing(step_seconds=step, timezone=zone, running=rule, witnesses=witnesses), notices
+
+
+def _witnesses(records: Records, rule: RunningRule) -> tuple[Witness, ...] | None:
+    """The sensors whose usual values while standing and while running don't overlap.
+
+    None if the machines never stood.
+    """
+    order, names = by_time(records.engines, records.times), [one.name for one in records.inputs]
+    told = records.values[order, names.index(rule.column)]
+    latest = np.maximum.accumulate(np.where(np.isnan(told), 0, np.arange(len(told))))
+    told, threshold = told[latest], np.float32(rule.value)
+    runs = np.array(HOLDS[rule.comparison])[(told >= threshold).astype(int) + (told > threshold)]
+    stands = ~runs & ~np.isnan(told)
+    if stands.sum() < FEWEST_STANDING:
+        return None
+    found = []
+    for place, column in enumerate(records.inputs):
+        values = records.values[order, place]
+        running, standing = (values[rows & ~np.isnan(values)] for rows in (runs, stands))
+        if column.levels or column.name == rule.column or min(len(running), len(standing)) == 0:
+            continue
+        (low, high), (least, most) = (np.quantile(one, USUAL) for one in (running, standing))
+        if most < low:
+            found.append(Witness(column=column.name, low=(most + low) / 2))
+        elif high < least:
+            found.append(Witness(column=column.name, high=(high + least) / 2))
+    return tuple(found)
 
 
 def step_name(seconds: float) -> str:
