@@ -7,6 +7,7 @@ from typing_extensions import TypedDict  # pydantic needs this one before Python
 Status = Literal["healthy", "unknown", "warning", "abnormal", "critical"]
 """From the best to the worst."""
 ReasonKind = Literal["departure", "limit", "wear", "missing", "frozen", "setting", "uncertain"]
+Direction = Literal["high", "low"]
 EventKind = Literal["overhaul", "sensor_fault", "new_normal", "note", "acknowledged", "work_order"]
 
 
@@ -222,7 +223,7 @@ class Departure(TypedDict):
     """A sensor that reads too high, or too low, on much of the fleet at once."""
 
     sensor: str
-    direction: Literal["high", "low"]
+    direction: Direction
     engines: int
     text: str
 
@@ -235,9 +236,9 @@ class FleetSummary(TypedDict):
     in_shop: int
     counts: dict[Status, int]
     silent: int
-    waiting: NotRequired[int]
-    in_hand: NotRequired[int]
-    departures: NotRequired[list[Departure]]
+    waiting: int
+    in_hand: int
+    departures: list[Departure]
     silent_after_seconds: float
     warning_at: float
     critical_at: float
@@ -272,3 +273,10 @@ class ExportPart(TypedDict):
     failed: int
     overhauled: int
     running: int
+
+
+class PredictionsPart(TypedDict):
+    """A table by its columns, with a row for each stored reading of the first `engines`."""
+
+    columns: dict[str, list[float | str | None]]
+    engines: int

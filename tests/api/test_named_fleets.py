@@ -75,6 +75,8 @@ def test_a_wrong_address_says_where_the_fleets_are(tmp_path):
             with Client(service.url + end) as client, pytest.raises(NotFound, match=advice):
                 client.rul("a")
         with client_of(service.url) as http:
+            page = http.get("/fleets/fans", headers={"accept": "text/html"}, follow_redirects=True)
+            assert page.status_code == 404 and page.headers["content-type"].startswith("text/html")
             for path in ("/", "/readyz", "/metrics", "/v1/fleets", "/openapi.json"):
                 assert http.get(path).status_code == 200
 

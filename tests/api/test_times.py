@@ -99,8 +99,30 @@ def test_single_tags_add_up_to_whole_samples(client, manifest, engine, values):
     assert (last["time"], last["readings"], estimate(last)) == (day(3), 3, near(estimate(whole)))
     client.send(engine, time=day(4), sensors=[*sent[0]["sensors"], 0])
     assert client.rul(engine)["readings"] == 3  # the machine stood still
-    client.withdraw_reading(engine, START + timedelta(days=1, hours=5))
-    assert [one["time"] for one in client.history(engine)["readings"]] == [day(1), day(3)]
+
+
+def test_a_mistyped_sample_is_found_by_its_values_and_removed_alone(
+    client, manifest, engine, values
+):
+    (before,) = client.send_many(samples(manifest, engine, values[:3]))["predictions"]
+    client.send(engine, time=START + timedelta(days=1, hours=5), sensors={"s2": 6420})
+    whole, mistyped = client.samples(engine, day(2))
+    assert (whole["time"], mistyped["values"]) == (day(2), {"sensor_2": 6420})
+    client.withdraw_reading(engine, mistyped["time"])
+    assert client.samples(engine, day(2)) == [whole]
+    assert estimate(client.rul(engine)) == near(estimate(before))
+    assert [one["time"] for one in client.samples(engine)] == [day(3)]
+
+
+def test_a_tag_that_the_model_lacks_costs_only_itself(client, engine):
+    reply = client.send(engine, time=day(1), sensors={"s2": 642, "nonsense": 1})
+    assert "nonsense" in reply["warnings"][-1]
+    assert client.samples(engine)[0]["values"] == {"sensor_2": 642}
+
+
+def test_an_overhaul_says_when_it_creates_an_engine(client, engine):
+    (notice,) = client.overhaul(engine, failed=False, time=day(1))["notices"]
+    assert engine in notice
 
 
 def test_a_timed_model_names_what_it_lacks(client, engine):

@@ -6,6 +6,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
 from rulstream import AsyncClient, Client
@@ -72,6 +75,23 @@ def test_an_engine_s_life_through_the_client(client, model, engine):
     assert len(client.history(engine, life=1)["readings"]) == 150
     client.delete(engine)
     assert engine not in client.engine_ids()
+
+
+@pytest.mark.parametrize("kind", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_table_goes_in_and_its_predictions_come_out(client, model, engine, kind):
+    values = life(model.manifest, 1, 150)[:40]
+    columns = dict(zip(model.manifest.column_names, values.T, strict=True))
+    frame = kind({"serial": [engine] * 40, "n": [*range(1, 40), -1], **columns})
+    reply = client.send_many(frame, id="serial", cycle="n")
+    assert (reply["accepted"], [one["index"] for one in reply["rejected"]]) == (39, [39])
+    assert reply["predictions"] == [client.rul(engine)]
+    assert client.send_many(frame, id="serial", cycle="n")["duplicates"] == 39
+
+    client.overhaul(engine, failed=False, cycle=30)
+    table = client.predictions([engine, "nobody"]).to_pylist()
+    assert [(row["life"], row["cycle"]) for row in table[29:31]] == [(1, 30), (2, 31)]
+    assert estimate(table[19]) == near(expected(model, values[:20]))
+    assert table[-1]["status"] == client.rul(engine)["status"] and len(table) == 39
 
 
 @pytest.mark.anyio

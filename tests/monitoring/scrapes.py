@@ -63,3 +63,10 @@ def frozen(values, cycles=10):
     """As through a gateway that has repeated the same reading for so many cycles."""
     values[-cycles:] = values[-cycles - 1]
     return values
+
+
+def shifted(model, values, sensor=3, cycles=8):
+    """A copy, in which that sensor has read far too high for so many cycles."""
+    values, spreads = values.copy(), model.conditions.healthy_at(values)[1][-cycles:, sensor]
+    values[-cycles:, len(model.manifest.settings) + sensor] += 30 * spreads
+    return values

@@ -107,20 +107,18 @@ def test_an_engine_id_stays_text_in_a_label(empty, manifest):
     assert list(Scrape(empty).by("engine_id", "engine_rul_cycles")) == [name]
 
 
-def test_ignored_and_novel_engines_are_those_with_the_warning(empty, manifest):
+def test_a_sensor_is_ignored_where_its_latest_value_is_not_believed(empty, manifest):
     lives = {f"E{n}": life(manifest, n)[:40] for n in range(5)}
     column, sensor = len(manifest.settings) + 1, manifest.sensors[1].name
     lives["E0"][-1, column] = np.nan
     lives["E1"][-1, column] = 1e6
     lives["E2"][-2, column] = np.nan  # it has recovered
-    predictions = send(empty, manifest, lives)
+    send(empty, manifest, lives)
 
     scrape = Scrape(empty)
     ignored = scrape.by("sensor", "sensor_ignored_engines")
     assert ignored == {one.name: 0 for one in manifest.sensors} | {sensor: 2}
     assert scrape.value("sensor_drift_engines", sensor=sensor) == 3
-    novel = sum("like nothing in training" in str(one["warnings"]) for one in predictions)
-    assert scrape.value("engines_novel") == novel
 
 
 def test_a_shifted_sensor_is_drift_and_wear_is_not(empty, manifest, model):

@@ -11,10 +11,21 @@ import numpy as np
 import pytest
 import yaml
 
+from rulstream import Client
 from rulstream.bridge.tally import Tally
 from rulstream.model.bundle import STATUSES
+from rulstream.notify.looking import Lookout
 from tests.lives import life, reading
-from tests.monitoring.scrapes import GRAFANA, PROMETHEUS, Scrape, connected, frozen, overhaul, send
+from tests.monitoring.scrapes import (
+    GRAFANA,
+    PROMETHEUS,
+    Scrape,
+    connected,
+    frozen,
+    overhaul,
+    send,
+    shifted,
+)
 from tests.monitoring.watchers import running_prometheus
 from tests.needs import program
 from tests.servers import running_redis, running_service, wait_until
@@ -32,7 +43,7 @@ VARIABLES = {
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory, manifest):
+def site(tmp_path_factory, model, manifest):
     """Two replicas on one Redis, with a fleet that has something for every panel.
 
     The read key is being rotated, so its variable holds the old one and the new.
@@ -50,6 +61,7 @@ def site(tmp_path_factory, manifest):
         lives = {f"E{n}": life(manifest, n, 200)[: 200 - 20 * n] for n in range(10)}
         lives["E9"][-1, -1] = np.nan
         lives["frozen"] = frozen(life(manifest, 11, 250)[:60])
+        lives["abnormal"] = shifted(model, life(manifest, 12, 300)[:60])
         predictions = send(replicas[0], manifest, lives)
         send(replicas[0], manifest, {"failed": life(manifest, 10)})
         overhaul(replicas[0], "failed", failed=True)
@@ -100,7 +112,8 @@ def test_every_alert_has_a_unit_test_and_says_what_to_do():
 def test_rules_use_only_metrics_that_exist(site):
     used = {name for rule in ALERTS.values() for name in re.findall(r"rulstream_\w+", rule["expr"])}
     bridge = [one for family in Tally([]).registry.collect() for one in family.samples]
-    assert used <= {sample.name for sample in Scrape(site.replicas[0]).samples + bridge}
+    rare = {"rulstream_fleet_departure_engines"}  # tests/api/test_no_rul.py sees it
+    assert used <= {sample.name for sample in Scrape(site.replicas[0]).samples + bridge} | rare
 
 
 def eventually(check):
@@ -126,11 +139,11 @@ def test_replicas_do_not_multiply_the_fleet(site):
     eventually(lambda: ([values(site, query) for query in tiles], counts))
 
 
-def test_each_critical_or_unknown_engine_has_one_alert_and_nothing_else_does(site):
+def test_each_flagged_engine_has_one_alert_and_nothing_else_does(site):
     wording = {
         "critical": "Engine {engine_id} may fail within {lower:.0f} cycles",
-        "unknown": "The readings of engine {engine_id} support no verdict; "
-        "it may have only {lower:.0f} cycles left",
+        "unknown": "The readings of engine {engine_id} support no verdict",
+        "abnormal": "A sensor of engine {engine_id} departs from what is expected of it",
     }
     flagged = [one for one in site.predictions if one["status"] in wording]
     assert {one["status"] for one in flagged} == set(wording)
@@ -173,6 +186,10 @@ def test_a_full_store_is_down_but_its_fleet_is_still_reported(site):
     limit_memory("1")
     try:
         wait_until(lambda: len(alerts(site, "StoreDown")) == 2)
+        with Client(str(site.replicas[0].base_url), "the-new-read-key") as client:
+            concerns = Lookout(client, None, str(site.prometheus.base_url)).look([]).concerns
+        assert [one.name for one in concerns if one.key.kind == "alert"] == ["StoreDown"] * 2
+        assert {"unreachable", "critical"} <= {one.key.kind for one in concerns}
         assert Scrape(site.replicas[0]).value("engines", status="critical") > 0
     finally:
         limit_memory("0")

@@ -16,11 +16,12 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Lifespan
 
 from rulstream.api import (
+    correction_routes,
     engine_routes,
+    event_routes,
     export_routes,
     fleet_routes,
     model_routes,
-    overhaul_routes,
     plan_routes,
     site_routes,
 )
@@ -41,8 +42,9 @@ from rulstream.worker.service import opened, upkeep
 
 FLEET_ROUTES = (
     engine_routes,
+    event_routes,
+    correction_routes,
     export_routes,
-    overhaul_routes,
     fleet_routes,
     model_routes,
     plan_routes,
@@ -55,7 +57,7 @@ _REFUSALS = {
     400: "The request is not valid HTTP.",
     401: "The key is missing or wrong.",
     403: "The key can only read, or another site's page sent the request.",
-    404: "There is no such fleet, engine, life or reading.",
+    404: "There is no such fleet, engine, life, reading or event.",
     409: "The request contradicts what is stored, and nothing changed.",
     413: "The body is over a limit.",
     415: "The body's Content-Encoding is not gzip.",

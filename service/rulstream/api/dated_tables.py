@@ -5,7 +5,6 @@ import asyncio
 import numpy as np
 
 from rulstream.fleet.fleet import Fleet
-from rulstream.fleet.revision import Revision
 from rulstream.readings import Readings
 from rulstream.tables.periods import same_period
 
@@ -19,9 +18,11 @@ async def of_another_period(fleet: Fleet, readings: Readings) -> list[int]:
     settings, step = len(fleet.model.manifest.settings), ENGINES_AT_ONCE
     misfits: list[int] = []
     for first in range(0, len(engine_ids), step):
-        revision = await Revision.load(fleet.engines, engine_ids[first : first + step])
-        windows = [history.open.rows for history in revision.histories]
-        for stored, own in zip(windows, own_rows[first : first + step], strict=True):
+        engines = await fleet.lives(engine_ids[first : first + step])
+        for lives, own in zip(engines, own_rows[first : first + step], strict=True):
+            if not lives:
+                continue
+            stored = lives[-1].rows
             sent = readings.cycles[own], readings.values[own, settings:]
             if not same_period(stored.cycles, stored.values[:, settings:], *sent):
                 misfits += own.tolist()

@@ -24,7 +24,7 @@ async def get_history(
     engine_id: EngineId,
     life: Annotated[int | None, Query(ge=1, le=MAX_CYCLE, description="An earlier life.")] = None,
 ) -> Response:
-    """The window's readings, each with the prediction at it."""
+    """The window's readings, each with the served model's prediction, and the one `issued`."""
     async with turn:
         return json_reply(await _history(service, engine_id, life))
 
@@ -46,14 +46,18 @@ async def _history(service: Service, engine_id: str, life: int | None) -> dict[s
             "lower": lower,
             "upper": upper,
             "drift": drift,
+            "doubted": doubted,
+            "issued": issued,
         }
-        for cycle, age, time, row, (rul, lower, upper), drift in zip(
+        for cycle, age, time, row, (rul, lower, upper), drift, doubted, issued in zip(
             window.cycles.tolist(),
             found.ages.tolist(),
             window.times.tolist(),
             values,
             estimates(window.estimates).tolist(),
             np.ascontiguousarray(conditions.drift(values).round(2)),
+            np.ascontiguousarray(service.fleet.model.doubted(found.outputs)),
+            found.issued,
             strict=True,
         )
     ]

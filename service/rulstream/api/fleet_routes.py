@@ -3,7 +3,9 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import nullcontext
+from datetime import datetime
 from typing import Annotated
+from zoneinfo import ZoneInfo
 
 import numpy as np
 from fastapi import APIRouter, Depends, Query, Response
@@ -11,9 +13,9 @@ from fastapi.responses import StreamingResponse
 
 from rulstream.api.parameters import Cursor, Running, Turn
 from rulstream.api.replies import json_reply
-from rulstream.fleet.listing import Filters, Listing, Order
+from rulstream.fleet.listing import Filters, Listed, Listing, Order, Place
 from rulstream.readings import MAX_ID_LENGTH
-from rulstream.schemas import EngineIds, EnginePage, FleetSummary, Prediction, Status
+from rulstream.schemas import EngineIds, EnginePage, FleetSummary, Status
 from rulstream.tables.writing import Cells, csv_bytes
 
 router = APIRouter(tags=["fleet"])
@@ -36,11 +38,17 @@ async def _filters(
     in_shop: Annotated[
         bool | None, Query(description="Keep, or leave out, engines between two lives.")
     ] = None,
+    in_hand: Annotated[
+        bool | None, Query(description="Keep, or leave out, engines that someone has taken up.")
+    ] = None,
+    waiting: Annotated[
+        bool | None, Query(description="The same for those silent or not healthy, and not in hand.")
+    ] = None,
     order: Annotated[
-        Order, Query(description="`urgency`: critical, warning, unknown, healthy, each by RUL.")
+        Order, Query(description="`urgency`: the worst status first, and each status by RUL.")
     ] = "rul",
 ) -> Filters:
-    return Filters(status, search, silent, in_shop, order)
+    return Filters(status, search, silent, in_shop, order, in_hand, waiting)
 
 
 Wanted = Annotated[Filters, Depends(_filters)]
@@ -54,7 +62,7 @@ async def list_engines(
     limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 100,
     cursor: Cursor = None,
 ) -> Response:
-    """Engines by rising RUL, and after them those in the shop."""
+    """Engines by rising RUL, or with none by falling `anomaly`; after them those in the shop."""
     listing = Listing(service.fleet, filters, service.options.silent_after)
     async with turn if filters.read_every_engine else nullcontext():
         return json_reply(await listing.page(limit, cursor))
@@ -80,16 +88,18 @@ class Download(StreamingResponse):
 @router.get("/v1/fleet.csv", response_class=Download)
 async def download_fleet(service: Running, turn: Turn, filters: Wanted) -> Response:
     """The whole list, for a spreadsheet. An engine in the shop has no RUL or status."""
-    lines: dict[str, tuple[tuple[int, float], bytes]] = {}
+    timing = service.fleet.model.manifest.timing
+    zone = ZoneInfo(timing.timezone if timing else "UTC")
+    lines: dict[str, tuple[Place, bytes]] = {}
     async with turn:
         async for some in Listing(service.fleet, filters, service.options.silent_after).everyone():
-            written = csv_bytes(_columns(some), header=False).splitlines(keepends=True)
-            for (one, _), line in zip(some, written, strict=True):
-                lines[one["engine_id"]] = filters.sort_key(one), line
+            written = csv_bytes(_columns(some, zone), header=False).splitlines(keepends=True)
+            for one, line in zip(some, written, strict=True):
+                lines[one.prediction["engine_id"]] = one.place, line
     ranked = [line for _, line in sorted(lines.values())]
 
     async def chunks() -> AsyncIterator[bytes]:
-        yield b"\xef\xbb\xbf" + csv_bytes(_columns([]))  # Excel takes UTF-8 only with a BOM
+        yield b"\xef\xbb\xbf" + csv_bytes(_columns([], zone))  # Excel takes UTF-8 only with a BOM
         for first in range(0, len(ranked), MAX_PAGE):
             yield b"".join(ranked[first : first + MAX_PAGE])
             await asyncio.sleep(0)
@@ -97,20 +107,39 @@ async def download_fleet(service: Running, turn: Turn, filters: Wanted) -> Respo
     return Download(chunks(), headers={"content-disposition": 'attachment; filename="fleet.csv"'})
 
 
-def _columns(listed: list[tuple[Prediction, bool]]) -> dict[str, Cells]:
-    engines = [one for one, _ in listed]
-    running = np.array([1 if one["readings"] else np.nan for one in engines])
+def _columns(listed: list[Listed], zone: ZoneInfo) -> dict[str, Cells]:
+    engines = [one.prediction for one in listed]
+    in_shop = np.array([not one["readings"] for one in engines], bool)
+
+    def figures(values: list[float | None]) -> Cells:
+        return np.where(in_shop, np.nan, np.array(values, float))
+
     return {
         "engine_id": [one["engine_id"] for one in engines],
         "cycle": np.array([one["cycle"] for one in engines]),
-        "rul": np.array([one["rul"] for one in engines]) * running,
-        "lower": np.array([one["lower"] for one in engines]) * running,
-        "upper": np.array([one["upper"] for one in engines]) * running,
+        "rul": figures([one["rul"] for one in engines]),
+        "lower": figures([one["lower"] for one in engines]),
+        "upper": figures([one["upper"] for one in engines]),
         "status": [one["status"] if one["readings"] else "" for one in engines],
         "capped": [str(one["capped"]).lower() for one in engines],
-        "updated_at": [one["updated_at"] for one in engines],
-        # A warning may quote a name with a line break in it, and each engine has one line.
-        "warnings": [" ".join("; ".join(one["warnings"]).splitlines()) for one in engines],
-        "silent": [str(silent).lower() for _, silent in listed],
+        "updated_at": [_local(one["updated_at"], zone) for one in engines],
+        "warnings": [_one_line(one["warnings"]) for one in engines],
+        "silent": [str(one.silent).lower() for one in listed],
         "in_shop": [str(not one["readings"]).lower() for one in engines],
+        "time": [_local(one["time"], zone) for one in engines],
+        "anomaly": figures([one["anomaly"] for one in engines]),
+        "reasons": [_one_line([reason["text"] for reason in one["reasons"]]) for one in engines],
+        "standing_since": [_local(one["standing_since"], zone) for one in engines],
+        "in_hand": [one["in_hand"]["kind"] if one["in_hand"] else "" for one in engines],
     }
+
+
+def _one_line(texts: list[str]) -> str:
+    """A text may quote a name with a line break in it, and each engine has one line."""
+    return " ".join("; ".join(texts).splitlines())
+
+
+def _local(time: str | None, zone: ZoneInfo) -> str:
+    if time is None or zone.key == "UTC":
+        return time or ""
+    return datetime.fromisoformat(time).astimezone(zone).isoformat()

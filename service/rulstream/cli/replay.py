@@ -24,24 +24,21 @@ def replay(
     """
     from tqdm import tqdm
 
-    from rulstream.cli.stored_period import of_another_period
-    from rulstream.client import Client
-    from rulstream.client.replay import replay_readings
-    from rulstream.tables.intake import read_readings
+    from rulstream.client import Client, blocking
+    from rulstream.client import replay as plans
 
     with Client(url, api_key) as client:
-        manifest = client.manifest()
-        found = read_readings(files, manifest, hints, raw=True).accepted(manifest)
+        found = blocking(plans.read_for)(client, files, hints)
         report_notices(found.notices)
-        if found.times is not None:
-            found = found.without(of_another_period(client, manifest, found))
         with tqdm(total=len(found.readings), unit=" readings", disable=None, leave=False) as bar:
-            outcome = replay_readings(client, manifest, found, bar.update, replace)
-    bad = sorted(found.bad + outcome.refused)
-    click.echo(
-        f"{len(found.engines()[0]):,} engines at {client.url}: {outcome.accepted:,} readings "
-        f"stored, {outcome.duplicates:,} already there, {len(bad):,} refused."
-        + f" {outcome.overhauls:,} overhauls are recorded."
-        * bool(found.overhauls)
+            outcome = blocking(plans.replay)(client, found, replace, bar.update)
+    reply = outcome.reply
+    summary = (
+        f"{len(found.engines()[0]):,} engines at {client.url}: {reply['accepted']:,} readings "
+        f"stored, {reply['duplicates']:,} already there, {len(reply['rejected']):,} refused."
     )
-    report_bad_rows(outcome.refused_overhauls + [one.detail for one in bad], "not stored")
+    if found.overhauls:
+        summary += f" {outcome.overhauls:,} overhauls are recorded."
+    click.echo(summary)
+    causes = [one["detail"] for one in reply["rejected"]]
+    report_bad_rows(outcome.refused_events + causes, "not stored")

@@ -8,7 +8,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import httpx
 
-from rulstream.client import calls
+from rulstream.client import calls, export
 from rulstream.client.calls import Reading
 from rulstream.client.exchange import Answer, Exchange, Plan
 
@@ -88,12 +88,20 @@ class Client(Exchange):
     engines = blocking(calls.engines)
     engine_ids = blocking(calls.engine_ids)
     history = blocking(calls.history)
+    predictions = blocking(export.predictions)
     explanation = blocking(calls.explanation)
     overhaul = blocking(calls.overhaul)
+    samples = blocking(calls.samples)
+    events = blocking(calls.events)
+    add_event = blocking(calls.add_event)
+    correct_overhaul = blocking(calls.correct_overhaul)
+    withdraw_event = blocking(calls.withdraw_event)
+    rename = blocking(calls.rename)
     withdraw_overhaul = blocking(calls.withdraw_overhaul)
     withdraw_reading = blocking(calls.withdraw_reading)
     delete = blocking(calls.delete)
     fleet = blocking(calls.fleet)
+    check_ready = blocking(calls.check_ready)
     fleets = blocking(calls.fleets)
     plan = blocking(calls.maintenance_plan)
     model = blocking(calls.model)
@@ -122,12 +130,20 @@ class AsyncClient(Exchange):
     engines = awaitable(calls.engines)
     engine_ids = awaitable(calls.engine_ids)
     history = awaitable(calls.history)
+    predictions = awaitable(export.predictions)
     explanation = awaitable(calls.explanation)
     overhaul = awaitable(calls.overhaul)
+    samples = awaitable(calls.samples)
+    events = awaitable(calls.events)
+    add_event = awaitable(calls.add_event)
+    correct_overhaul = awaitable(calls.correct_overhaul)
+    withdraw_event = awaitable(calls.withdraw_event)
+    rename = awaitable(calls.rename)
     withdraw_overhaul = awaitable(calls.withdraw_overhaul)
     withdraw_reading = awaitable(calls.withdraw_reading)
     delete = awaitable(calls.delete)
     fleet = awaitable(calls.fleet)
+    check_ready = awaitable(calls.check_ready)
     fleets = awaitable(calls.fleets)
     plan = awaitable(calls.maintenance_plan)
     model = awaitable(calls.model)

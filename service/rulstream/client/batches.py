@@ -12,6 +12,10 @@ Batch = Callable[[int, int], tuple[bytes, int]]
 """Given a first reading's index and the most to take: a body, and how many readings it has."""
 
 
+def empty_reply() -> BulkReply:
+    return BulkReply(accepted=0, duplicates=0, rejected=[], predictions=[], notices=[])
+
+
 def send_body(
     service: Exchange, body: bytes, content_type: str, replace: bool, **options: str
 ) -> Plan[BulkReply]:
@@ -36,7 +40,7 @@ def send_batches(
     advance: Callable[[int], object] | None = None,
 ) -> Plan[BulkReply]:
     """Send batches until one is empty. Each of `rejected` has its index among all the readings."""
-    total = BulkReply(accepted=0, duplicates=0, rejected=[], predictions=[], notices=[])
+    total = empty_reply()
     latest: dict[str, Prediction] = {}
     sent = 0
     while True:
@@ -56,6 +60,7 @@ def send_batches(
         total["accepted"] += reply["accepted"]
         total["duplicates"] += reply["duplicates"]
         total["rejected"] += [one | {"index": sent + one["index"]} for one in reply["rejected"]]
+        total["notices"] += [one for one in reply["notices"] if one not in total["notices"]]
         latest |= {one["engine_id"]: one for one in reply["predictions"]}
         sent += count
         if advance:

@@ -1,9 +1,10 @@
 """The service's routes, each written once as a plan that either client carries out."""
 
 import itertools
+import uuid
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime
-from typing import Any, Literal, NotRequired, TypedDict, cast
+from datetime import date, datetime
+from typing import Any, Literal, NotRequired, Protocol, TypedDict, cast
 from urllib.parse import quote
 
 import orjson
@@ -11,7 +12,7 @@ from pydantic import ValidationError
 
 from rulstream.client.batches import send_batches, send_body
 from rulstream.client.exchange import Exchange, Plan
-from rulstream.errors import InvalidInput, NotFound, RulstreamError
+from rulstream.errors import InvalidInput, RulstreamError
 from rulstream.model.bundle import Manifest
 from rulstream.plan_schemas import MaintenancePlan
 from rulstream.readings import check_engine_id
@@ -20,10 +21,14 @@ from rulstream.schemas import (
     ClosedLife,
     EngineIds,
     EnginePage,
+    Event,
+    EventKind,
     Explanation,
     FleetSummary,
     History,
     Prediction,
+    RecordedEvent,
+    Sample,
     Status,
 )
 
@@ -36,6 +41,13 @@ Values = Sequence[float | str | None] | Mapping[str, float | str | None]
 
 Time = datetime | str
 """A datetime that has a time zone, or RFC 3339 text."""
+
+
+class Frame(Protocol):
+    """A table of pandas, Polars or Arrow."""
+
+    @property
+    def columns(self) -> Any: ...
 
 
 class Reading(TypedDict):
@@ -66,15 +78,25 @@ def send(
 
 def send_many(
     service: Exchange,
-    readings: Iterable[Reading],
+    readings: Iterable[Reading] | Frame,
     *,
     replace: bool = False,
     batch_size: int = BATCH_ROWS,
+    **options: Any,
 ) -> Plan[BulkReply]:
-    """Store any number of readings, in batches. Each of `rejected` has its index in `readings`."""
+    """Store any number of readings, in batches. Each of `rejected` has its index in `readings`.
+
+    A table is read as `rulstream replay` reads a file, and `options` are that command's.
+    """
+    if hasattr(readings, "columns"):
+        from rulstream.client.replay import send_frame  # loads Arrow and the table reader
+
+        return (yield from send_frame(service, readings, replace, options))
+    if options:
+        raise InvalidInput(f"{', '.join(options)}: only a table takes this option")
     if batch_size < 1:
         raise InvalidInput("batch_size: use 1 or more")
-    source, unsent, unsent_from = iter(readings), list[Reading](), 0
+    source, unsent, unsent_from = iter(cast(Iterable[Reading], readings)), list[Reading](), 0
 
     def batch(first: int, most: int) -> tuple[bytes, int]:
         nonlocal unsent, unsent_from
@@ -105,11 +127,14 @@ def engines(
     search: str | None = None,
     silent: bool | None = None,
     in_shop: bool | None = False,
+    in_hand: bool | None = None,
+    waiting: bool | None = None,
     order: Literal["rul", "urgency"] = "rul",
     limit: int | None = None,
 ) -> Plan[list[Prediction]]:
     """All that match, or the first `limit`. Engines in the shop are left out unless asked for."""
     filters = {"status": status, "search": search, "silent": silent, "in_shop": in_shop}
+    filters |= {"in_hand": in_hand, "waiting": waiting}
     found: dict[str, Prediction] = {}
     cursor = None
     while limit is None or len(found) < limit:
@@ -147,6 +172,13 @@ def explanation(service: Exchange, engine_id: str) -> Plan[Explanation]:
     return cast(Explanation, (yield from plan))
 
 
+def samples(service: Exchange, engine_id: str, time: Time | None = None) -> Plan[list[Sample]]:
+    """A timed engine's samples in the step that holds `time`; by default in the latest step."""
+    query = {"time": time and _text(time)}
+    reply = yield from service.request("GET", _engine(engine_id, "/samples"), query)
+    return cast(list[Sample], reply["samples"])
+
+
 def overhaul(
     service: Exchange,
     engine_id: str,
@@ -154,46 +186,100 @@ def overhaul(
     failed: bool,
     cycle: int | None = None,
     time: Time | None = None,
+    id: str | None = None,
+    note: str | None = None,
+    by: str | None = None,
 ) -> Plan[ClosedLife]:
     """End a life at a `cycle` or `time`; by default the open one, at its last reading."""
-    path, once = _engine(engine_id, "/overhaul"), False
-    # Unless it names the life, a late retry could close the next one.
-    if cycle is None and time is None:
-        once = bool((yield from model(service)).get("timing"))
-        if not once:
-            cycle = yield from _last_cycle(service, engine_id)
-    body = _json(_given(failed=failed, cycle=cycle, time=time))
-    return cast(ClosedLife, (yield from service.request("POST", path, body=body, once=once)))
+    if cycle is None and time is None:  # a late retry could otherwise close the next life
+        id = id or _new_id()
+    body = _json(_given(failed=failed, cycle=cycle, time=time, id=id, note=note, by=by))
+    plan = service.request("POST", _engine(engine_id, "/overhaul"), body=body)
+    return cast(ClosedLife, (yield from plan))
 
 
-def _last_cycle(service: Exchange, engine_id: str) -> Plan[int | None]:
-    try:
-        return (yield from rul(service, engine_id))["cycle"]
-    except NotFound:
-        closed = (yield from history(service, engine_id))["life"] - 1
-        return (yield from history(service, engine_id, life=closed))["ended_cycle"]
+def add_event(
+    service: Exchange,
+    engine_id: str,
+    kind: EventKind,
+    *,
+    cycle: int | None = None,
+    time: Time | None = None,
+    sensor: str | None = None,
+    until: Time | None = None,
+    failed: bool | None = None,
+    id: str | None = None,
+    note: str | None = None,
+    by: str | None = None,
+) -> Plan[RecordedEvent]:
+    """Record an event at a `cycle` or `time`; by default at the last reading."""
+    fields = _given(kind=kind, cycle=cycle, time=time, sensor=sensor, until=until, failed=failed)
+    body = _json(fields | _given(id=id or _new_id(), note=note, by=by))
+    plan = service.request("POST", _engine(engine_id, "/events"), body=body)
+    return cast(RecordedEvent, (yield from plan))
 
 
-def withdraw_overhaul(service: Exchange, engine_id: str, life: int) -> Plan[None]:
-    """Take back the overhaul that ended a life. It is never retried, as later lives move down."""
-    yield from service.request("DELETE", _engine(engine_id, f"/overhauls/{life:d}"), once=True)
+def _new_id() -> str:
+    """By its id the service knows a retry from a second event."""
+    return uuid.uuid4().hex
 
 
-def withdraw_reading(service: Exchange, engine_id: str, when: int | Time) -> Plan[None]:
-    """Take back the reading at a cycle or time; for a timed model, that whole step."""
-    text = when.isoformat() if isinstance(when, datetime) else str(when)
-    path = _engine(engine_id, f"/readings/{quote(text, safe='')}")
-    yield from service.request("DELETE", path, once=True)
+def events(service: Exchange, engine_id: str) -> Plan[list[Event]]:
+    """Oldest first, overhauls included."""
+    reply = yield from service.request("GET", _engine(engine_id, "/events"))
+    return cast(list[Event], reply["events"])
 
 
-def delete(service: Exchange, engine_id: str) -> Plan[None]:
+def correct_overhaul(
+    service: Exchange, engine_id: str, event_id: str, *, failed: bool, by: str | None = None
+) -> Plan[Event]:
+    """Change whether the life that this overhaul ended was a failure."""
+    path, body = _event(engine_id, event_id), _json(_given(failed=failed, by=by))
+    return cast(Event, (yield from service.request("PATCH", path, body=body)))
+
+
+def withdraw_event(
+    service: Exchange, engine_id: str, event_id: str, *, by: str | None = None
+) -> Plan[None]:
+    """Take back that event, and no other."""
+    yield from service.request("DELETE", _event(engine_id, event_id), {"by": by}, once=True)
+
+
+def withdraw_overhaul(
+    service: Exchange, engine_id: str, life: int, *, by: str | None = None
+) -> Plan[None]:
+    """Take back the overhaul that ended a life. Prefer `withdraw_event`, as later lives move."""
+    path = _engine(engine_id, f"/overhauls/{life:d}")
+    yield from service.request("DELETE", path, {"by": by}, once=True)
+
+
+def withdraw_reading(
+    service: Exchange, engine_id: str, when: int | Time, *, by: str | None = None
+) -> Plan[None]:
+    """Take back the reading at a cycle, or the samples of one time."""
+    path = _engine(engine_id, f"/readings/{quote(_text(when), safe='')}")
+    yield from service.request("DELETE", path, {"by": by}, once=True)
+
+
+def rename(service: Exchange, engine_id: str, to: str, *, by: str | None = None) -> Plan[None]:
+    """Move an engine's lives and events to another id."""
+    body = _json(_given(to=str(to), by=by))
+    yield from service.request("POST", _engine(engine_id, "/rename"), body=body, once=True)
+
+
+def delete(service: Exchange, engine_id: str, *, by: str | None = None) -> Plan[None]:
     """Forget an engine and all its lives."""
-    yield from service.request("DELETE", _engine(engine_id))
+    yield from service.request("DELETE", _engine(engine_id), {"by": by})
 
 
 def fleet(service: Exchange) -> Plan[FleetSummary]:
     """Counts by status, and the forecast of shop visits."""
     return cast(FleetSummary, (yield from service.request("GET", "/v1/fleet")))
+
+
+def check_ready(service: Exchange) -> Plan[None]:
+    """Raises `Unavailable`, with the cause, unless the store takes writes."""
+    yield from service.request("GET", "/readyz")
 
 
 def fleets(service: Exchange) -> Plan[list[str]]:
@@ -205,14 +291,16 @@ def maintenance_plan(
     service: Exchange,
     *,
     failure_cost: float | None = None,
-    review_every: int | None = None,
-    lead: int | None = None,
+    review_every: int | str | None = None,
+    lead: int | str | None = None,
+    first_review: date | str | None = None,
     slots: int | None = None,
     limit: int | None = None,
 ) -> Plan[MaintenancePlan]:
-    """The visits with the lowest expected cost per running cycle, soonest first."""
-    query = {"failure_cost": failure_cost, "review_every": review_every, "lead": lead}
-    query |= {"slots": slots, "limit": limit}
+    """The visits with the lowest expected cost per running cycle, soonest first. A number
+    of `review_every` or `lead` counts cycles, and text such as "7d" calendar time."""
+    query = _given(failure_cost=failure_cost, review_every=review_every, lead=lead)
+    query |= _given(first_review=first_review, slots=slots, limit=limit)
     return cast(MaintenancePlan, (yield from service.request("GET", "/v1/plan", query)))
 
 
@@ -231,6 +319,14 @@ def manifest(service: Exchange) -> Plan[Manifest]:
 
 def _engine(engine_id: str, rest: str = "") -> str:
     return f"/v1/engines/{quote(check_engine_id(str(engine_id)), safe='')}{rest}"
+
+
+def _event(engine_id: str, event_id: str) -> str:
+    return _engine(engine_id, f"/events/{quote(event_id, safe='')}")
+
+
+def _text(when: int | Time) -> str:
+    return when.isoformat() if isinstance(when, datetime) else str(when)
 
 
 def _given(**fields: object) -> dict[str, object]:

@@ -1,90 +1,140 @@
-"""A file's readings into a running service, so that it ends with `predict`'s answer."""
+"""A table's readings and events into a running service, so that it ends with `predict`'s answer."""
 
-from collections.abc import Callable
+import hashlib
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from rulstream.arrays import Ints
-from rulstream.client import Client, blocking
-from rulstream.client.batches import send_batches
-from rulstream.errors import Conflict, InvalidInput
-from rulstream.model.bundle import Manifest
-from rulstream.readings import Readings, timestamp
-from rulstream.schemas import BulkReply, Rejection
-from rulstream.tables.intake import FileReadings
-from rulstream.tables.parsing.table import BadRow
+from rulstream.client import calls
+from rulstream.client.batches import empty_reply, send_batches
+from rulstream.client.exchange import Exchange, Plan
+from rulstream.errors import Conflict, InvalidInput, NotFound
+from rulstream.lives.events import Event
+from rulstream.readings import timestamp
+from rulstream.schemas import BulkReply, Prediction, Rejection
+from rulstream.tables.frames import as_arrow
+from rulstream.tables.hints import Hints, Source
+from rulstream.tables.intake import FileReadings, read_readings
+from rulstream.tables.periods import NOT_FROM_THE_START, same_period
 from rulstream.tables.sending import Overhaul, life_by_life
 from rulstream.tables.writing import csv_bytes, reading_columns
 
 CELLS_PER_REQUEST = 260_000  # 10,000 turbofan readings
-OVERHAULS_AT_ONCE = 8
 
 
 @dataclass
 class Replayed:
-    accepted: int = 0
-    duplicates: int = 0
-    refused: list[BadRow] = field(default_factory=list)
+    reply: BulkReply = field(default_factory=empty_reply)
+    """Each of its `rejected` has its index among the table's rows."""
     overhauls: int = 0
-    refused_overhauls: list[str] = field(default_factory=list)
+    refused_events: list[str] = field(default_factory=list)
 
 
-def replay_readings(
-    client: Client,
-    manifest: Manifest,
+def send_frame(
+    service: Exchange, frame: object, replace: bool, options: dict[str, Any]
+) -> Plan[BulkReply]:
+    found = yield from read_for(service, [as_arrow(frame)], Hints.of(**options))
+    outcome = yield from replay(service, found, replace)
+    return outcome.reply | {"notices": found.notices + outcome.refused_events}
+
+
+def read_for(service: Exchange, sources: Sequence[Source], hints: Hints) -> Plan[FileReadings]:
+    """Sorted by engine and age: a life longer than the window must arrive in order."""
+    manifest = yield from calls.manifest(service)
+    found = read_readings(sources, manifest, hints, raw=True).accepted(manifest)
+    if found.times is None:
+        return found
+    return found.without((yield from _of_another_period(service, found)))
+
+
+def replay(
+    service: Exchange,
     found: FileReadings,
-    advance: Callable[[int], object],
-    replace: bool = False,
-) -> Replayed:
-    """`found` is sorted by engine and age: a life longer than the window must arrive in order."""
-    outcome, rejected, timed = Replayed(), dict[int, Rejection](), bool(manifest.timing)
+    replace: bool,
+    advance: Callable[[int], object] | None = None,
+) -> Plan[Replayed]:
+    outcome, timed = Replayed(), bool(found.manifest.timing)
+    total, rejected, latest = outcome.reply, dict[int, Rejection](), dict[str, Prediction]()
     for rows, overhauls in life_by_life(found.readings, found.overhauls, timed):
-        reply = _send(client, manifest, found.readings, rows, advance, replace)
-        outcome.accepted += reply["accepted"]
-        outcome.duplicates += reply["duplicates"]
+        reply = yield from _send(service, found, rows, replace, advance)
+        total["accepted"] += reply["accepted"]
+        total["duplicates"] += reply["duplicates"]
         rejected |= {int(rows[one["index"]]): one for one in reply["rejected"]}
-        with ThreadPoolExecutor(OVERHAULS_AT_ONCE) as senders:
-            refusals = list(senders.map(partial(_report, client, timed), overhauls))
-        outcome.overhauls += refusals.count(None)
-        outcome.refused_overhauls += filter(None, refusals)
+        latest |= {one["engine_id"]: one for one in reply["predictions"]}
+        for overhaul in overhauls:
+            yield from _report_overhaul(service, overhaul, timed, outcome)
+            latest.pop(overhaul.engine_id, None)
+    for engine_id, events in found.events.items():
+        for event in events:
+            yield from _report_event(service, engine_id, event, outcome)
+        with suppress(NotFound):
+            latest[engine_id] = yield from calls.rul(service, engine_id)
+    total["predictions"] = list(latest.values())
 
     conflicts = [n for n, one in rejected.items() if one["status"] == Conflict.status]
-    for position in _sent_before(client, found, np.array(conflicts, np.int64), timed):
-        del rejected[position]
-        outcome.duplicates += 1
+    if conflicts and not timed:
+        for position in (yield from _sent_before(service, found, np.array(conflicts))):
+            del rejected[position]
+            total["duplicates"] += 1
+    for bad in found.bad:
+        total["rejected"].append(
+            {"index": bad.index, "status": InvalidInput.status, "detail": bad.detail}
+        )
     for n, one in rejected.items():
         detail = f"{found.place(n)}: {one['detail']}"
-        outcome.refused.append(BadRow(int(found.indices[n]), int(found.rows[n]), detail))
+        total["rejected"].append(one | {"index": int(found.indices[n]), "detail": detail})
+    total["rejected"].sort(key=lambda one: one["index"])
     return outcome
 
 
-def _report(client: Client, timed: bool, overhaul: Overhaul) -> str | None:
-    """Why the service refused the overhaul, if it did."""
+def _report_overhaul(
+    service: Exchange, overhaul: Overhaul, timed: bool, outcome: Replayed
+) -> Plan[None]:
     engine_id, at, failed = overhaul
     cycle, time = (None, timestamp(at)) if timed else (int(at), None)
     try:
-        client.overhaul(engine_id, failed=failed, cycle=cycle, time=time)
+        yield from calls.overhaul(service, engine_id, failed=failed, cycle=cycle, time=time)
+        outcome.overhauls += 1
     except (Conflict, InvalidInput) as error:
-        return f"the overhaul of engine {engine_id!r} at {time or f'cycle {cycle}'}: {error}"
-    return None
+        place = time or f"cycle {cycle}"
+        outcome.refused_events.append(f"the overhaul of engine {engine_id!r} at {place}: {error}")
+
+
+def _report_event(service: Exchange, engine_id: str, event: Event, outcome: Replayed) -> Plan[None]:
+    """Its id is made of what it says, so that a second replay is a retry."""
+    said = repr((event.kind, event.sensor, event.cycle, event.time))
+    try:
+        yield from calls.add_event(
+            service,
+            engine_id,
+            event.kind,
+            cycle=event.cycle,
+            time=None if event.time is None else timestamp(event.time),
+            sensor=event.sensor,
+            id=event.id or hashlib.sha256(said.encode()).hexdigest()[:16],
+        )
+    except (Conflict, InvalidInput, NotFound) as error:
+        outcome.refused_events.append(f"a {event.kind} of engine {engine_id!r}: {error}")
 
 
 def _send(
-    client: Client,
-    manifest: Manifest,
-    readings: Readings,
+    service: Exchange,
+    found: FileReadings,
     rows: Ints,
-    advance: Callable[[int], object],
     replace: bool,
-) -> BulkReply:
-    size = min(10_000, 1 + CELLS_PER_REQUEST // len(manifest.column_names))
+    advance: Callable[[int], object] | None,
+) -> Plan[BulkReply]:
+    size = min(10_000, 1 + CELLS_PER_REQUEST // len(found.manifest.column_names))
 
     def write(first: int, most: int) -> tuple[bytes, int]:
-        some = readings.take(rows[first : first + most])
-        return csv_bytes(reading_columns(manifest, some)), len(some)
+        some = found.readings.take(rows[first : first + most])
+        return csv_bytes(reading_columns(found.manifest, some)), len(some)
 
     with ThreadPoolExecutor(1) as writer:
         start_writing = lru_cache(2)(lambda first, most: writer.submit(write, first, most))
@@ -94,27 +144,46 @@ def _send(
             start_writing(first + most, most)  # the next body, while the service has this one
             return wanted.result()
 
-        return blocking(send_batches)(client, batch, size, "text/csv", replace, advance)
+        return (yield from send_batches(service, batch, size, "text/csv", replace, advance))
 
 
-def _sent_before(client: Client, found: FileReadings, conflicts: Ints, timed: bool) -> list[int]:
+def _of_another_period(service: Exchange, found: FileReadings) -> Plan[dict[int, str]]:
+    """A dated table's cycles count from its own first row, so they must not land on a life that
+    the service has from another period. These are the readings to hold back, by position."""
+    engine_ids, lengths = found.engines()
+    cycles = found.readings.cycles
+    sensors = found.readings.values[:, len(found.manifest.settings) :]
+    stored = set((yield from calls.engine_ids(service)))
+    causes: dict[int, str] = {}
+    for engine_id, end, length in zip(engine_ids, lengths.cumsum(), lengths, strict=True):
+        if engine_id not in stored:
+            continue
+        rows = np.arange(end - length, end)
+        with suppress(NotFound):
+            past = (yield from calls.history(service, engine_id))["readings"]
+            past_cycles = np.array([one["cycle"] for one in past], np.int64)
+            past_sensors = np.array([one["sensors"] for one in past], np.float32)
+            if not same_period(past_cycles, past_sensors, cycles[rows], sensors[rows]):
+                causes |= dict.fromkeys(rows.tolist(), NOT_FROM_THE_START)
+    return causes
+
+
+def _sent_before(service: Exchange, found: FileReadings, conflicts: Ints) -> Plan[list[int]]:
     """Which conflicts come only from sending a long life again.
 
     The service can't compare a reading that has left its window. It counts as stored if the
     service has taken that many readings before its window, and disputes none within it.
     """
-    if timed or not len(conflicts):
-        return []
     engine_ids, lengths = found.engines()
     ends = lengths.cumsum()
     owners = np.searchsorted(ends, conflicts, side="right")
     stored: list[int] = []
     for owner in np.unique(owners).tolist():
         theirs = conflicts[owners == owner]
-        history = client.history(engine_ids[owner])["readings"]
+        history = (yield from calls.history(service, engine_ids[owner]))["readings"]
         if not history:
             continue
-        rolled_out = client.rul(engine_ids[owner])["readings"] - len(history)
+        rolled_out = (yield from calls.rul(service, engine_ids[owner]))["readings"] - len(history)
         cycles = found.readings.cycles[ends[owner] - lengths[owner] : ends[owner]]
         start = history[0]["cycle"]
         older = int((cycles < start).sum())

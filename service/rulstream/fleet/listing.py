@@ -4,11 +4,13 @@ import time
 import unicodedata
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
+from rulstream.arrays import Flags, Ints
 from rulstream.errors import InvalidInput
+from rulstream.fleet.heads import Heads
 from rulstream.fleet.predictions import describe
 from rulstream.fleet.queries import Queries
 from rulstream.model.bundle import STATUSES
@@ -24,6 +26,12 @@ EXACT = 0  # the group of the engine whose id is the text searched for
 TIES = 8
 
 
+def waiting(heads: Heads, bands: Ints, silent_before: float, now: float) -> Flags:
+    """The running engines that are silent or not healthy, and that nobody has taken up."""
+    troubled: Flags = (bands != STATUS_BANDS["healthy"]) | heads.silent(silent_before)
+    return heads.running & troubled & ~heads.in_hand(now)
+
+
 @dataclass(frozen=True)
 class Filters:
     status: Status | None = None
@@ -31,100 +39,100 @@ class Filters:
     silent: bool | None = None
     in_shop: bool | None = None
     order: Order = "rul"
+    in_hand: bool | None = None
+    waiting: bool | None = None
 
     @property
     def read_every_engine(self) -> bool:
-        return bool(self.search) or self.silent is not None
+        return bool(self.search) or {self.silent, self.in_hand, self.waiting} != {None}
 
-    def groups(self) -> dict[int, list[int]]:
-        """The bands of the index that hold matches, by the group that each is listed in."""
-        groups: dict[int, list[int]] = {}
-        for status in sorted(STATUS_BANDS, key=self.group):
+    def groups(self) -> dict[int, int]:
+        """For each band of the index that holds matches, the group that it is listed in."""
+        groups = {}
+        for rank, status in enumerate(reversed(STATUSES), 1):
             if self.status in (None, status) and not self.in_shop:
-                groups.setdefault(self.group(status), []).append(STATUS_BANDS[status])
+                groups[STATUS_BANDS[status]] = rank if self.order == "urgency" else 1
         if self.in_shop is not False and not self.status:
-            groups[self.group(None)] = [BETWEEN_LIVES]
+            groups[BETWEEN_LIVES] = len(STATUSES) + 1
         return groups
 
-    def group(self, status: Status | None) -> int:
-        """Engines in the shop, which have no status, come last."""
-        if status is None:
-            return len(STATUSES) + 1
-        return len(STATUSES) - STATUSES.index(status) if self.order == "urgency" else 1
 
-    def sort_key(self, one: Prediction) -> tuple[int, float]:
-        exact = self.search and _folded(one["engine_id"]) == _folded(self.search)
-        return EXACT if exact else self.group(_status(one)), one["rul"]
+class Listed(NamedTuple):
+    place: Place
+    prediction: Prediction
+    silent: bool
 
 
 class Listing:
     def __init__(self, fleet: Queries, filters: Filters, silent_after: float = np.inf) -> None:
         self._fleet, self._store, self._filters = fleet, fleet.store, filters
-        self._silent_before = time.time() - silent_after
+        self._groups, self._needle = filters.groups(), _folded(filters.search)
+        self._now = time.time()
+        self._silent_before = self._now - silent_after
 
     async def page(self, limit: int, cursor: str | None = None) -> EnginePage:
         after = _parse_cursor(cursor)
         if self._filters.read_every_engine:
-            places = await self._all_matches()
-            total, places = len(places), [place for place in places if place > after]
+            matches = {one[2]: one async for _, some in self._scan() for one in some}
+            total, places = len(matches), sorted(one for one in matches.values() if one > after)
         else:
-            counts, groups = await self._store.counts(), self._filters.groups().values()
-            total = sum(counts[band] for bands in groups for band in bands)
-            places = await self._next_matches(after, limit)
+            counts = await self._store.counts()
+            total = sum(counts[band] for band in self._groups)
+            places = await self._next_in_index(after, limit)
         following = None
         if len(places) > limit:
             group, place, engine_id = places[limit - 1]
             following = f"{group}-{place}-{engine_id.encode().hex()}"
-        found = await self._matching([engine_id for _, _, engine_id in places[:limit]])
-        engines = sorted((one for one, _ in found), key=self._filters.sort_key)
+        found = self._listed(*await self._matching([one[2] for one in places[:limit]]))
+        engines = [one.prediction for one in sorted(found, key=lambda one: one.place)]
         return {"engines": engines, "next": following, "total": total}
 
-    async def everyone(self) -> AsyncIterator[list[tuple[Prediction, bool]]]:
-        """Each match at least once, and whether it is silent. Pages would miss an engine whose RUL
-        fell meanwhile."""
-        needle, cursor = _folded(self._filters.search), None
+    async def everyone(self) -> AsyncIterator[list[Listed]]:
+        """Each match at least once. Pages would miss an engine whose RUL fell meanwhile."""
+        async for heads, places in self._scan():
+            yield self._listed(heads, places)
+
+    async def _scan(self) -> AsyncIterator[tuple[Heads, list[Place]]]:
+        cursor = None
         while True:
             engine_ids, cursor = await self._store.scan(cursor)
-            if wanted := [one for one in engine_ids if needle in _folded(one)]:
+            if wanted := [one for one in engine_ids if self._needle in _folded(one)]:
                 yield await self._matching(wanted)
             if cursor is None:
                 return
 
-    async def _next_matches(self, after: Place, limit: int) -> list[Place]:
+    async def _next_in_index(self, after: Place, limit: int) -> list[Place]:
         """More than `limit`, if there are that many."""
         places: list[Place] = []
-        for group, bands in self._filters.groups().items():
+        for group in sorted(set(self._groups.values())):
             if group >= after[0] and len(places) <= limit:
+                bands = [band for band, its_group in self._groups.items() if its_group == group]
                 start = after[1] if group == after[0] else 0
                 ranked = await self._store.ranked(bands, start, limit + TIES)
                 places += [(group, *entry) for entry in ranked if (group, *entry) > after]
         return places
 
-    async def _all_matches(self) -> list[Place]:
-        places: dict[str, Place] = {}
-        async for some in self.everyone():
-            for one, _ in some:
-                group, rul = self._filters.sort_key(one)
-                places[one["engine_id"]] = group, round(100 * rul), one["engine_id"]
-        return sorted(places.values())
-
-    async def _matching(self, engine_ids: list[str]) -> list[tuple[Prediction, bool]]:
-        """The index trails while a new model rescores the fleet; the predictions never do."""
+    async def _matching(self, engine_ids: list[str]) -> tuple[Heads, list[Place]]:
+        """The index trails while a new model rescores the fleet; the heads never do."""
         filters, heads = self._filters, await self._fleet.current_heads(engine_ids)
+        bands = self._fleet.engines.scorer.bands(heads)
+        kept = heads.known & np.isin(bands, list(self._groups))
         if filters.silent is not None:
-            heads = heads.only(heads.silent(self._silent_before) == filters.silent)
-        found, silence = describe(self._fleet.engines, heads), heads.silent(self._silent_before)
-        return [
-            (one, silent)
-            for one, shown, silent in zip(found, heads.known, silence.tolist(), strict=True)
-            if shown
-            and filters.status in (None, _status(one))
-            and filters.in_shop in (None, not one["readings"])
-        ]
+            kept &= heads.silent(self._silent_before) == filters.silent
+        if filters.in_hand is not None:
+            kept &= heads.in_hand(self._now) == filters.in_hand
+        if filters.waiting is not None:
+            kept &= waiting(heads, bands, self._silent_before, self._now) == filters.waiting
+        heads = heads.only(kept)
+        ranks = zip(bands[kept].tolist(), heads.places().tolist(), heads.engine_ids, strict=True)
+        return heads, [(self._group(band, name), place, name) for band, place, name in ranks]
 
+    def _group(self, band: int, engine_id: str) -> int:
+        return EXACT if self._needle and _folded(engine_id) == self._needle else self._groups[band]
 
-def _status(one: Prediction) -> Status | None:
-    return one["status"] if one["readings"] else None
+    def _listed(self, heads: Heads, places: list[Place]) -> list[Listed]:
+        silence = heads.silent(self._silent_before).tolist()
+        return list(map(Listed, places, describe(self._fleet.engines, heads), silence))
 
 
 def _folded(text: str) -> str:

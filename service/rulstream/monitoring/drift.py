@@ -16,7 +16,7 @@ AGES = np.linspace(0, 1, 21)
 def _ordinary_moments(manifest: Manifest) -> Doubles:
     """[sensors, sensors]: the mean products of distances from healthy, over the training lives."""
     moments = np.eye(len(manifest.sensors))  # noise: a spread, at most
-    for mode in manifest.wear.modes:
+    for mode in manifest.wear.modes if manifest.wear else ():
         for typical in (mode.traits_of_shortest, mode.traits_of_longest):
             progress = worn(AGES, np.exp(typical[-1]))
             for traits in (typical, *mode.variations):

@@ -21,10 +21,10 @@ from rulstream.stores.ranks import by_status
 
 # A scrape that timed out would read as a service that is down, so it goes without the survey.
 SURVEY_PATIENCE_SECONDS = 2
-# The statuses whose engines are named in alerts, and how many of each. Alertmanager's queue in
-# Prometheus holds 10,000 alerts.
-FLAGGED: tuple[Status, ...] = ("critical", "unknown")
-MOST_FLAGGED = 4000
+# The statuses whose engines are named in alerts, and how many of each. Prometheus's queue for
+# Alertmanager holds 10,000 alerts.
+FLAGGED: tuple[Status, ...] = ("critical", "abnormal", "unknown")
+MOST_FLAGGED = 3000
 PAGE_SIZE = 500
 
 
@@ -43,11 +43,12 @@ class _Scrape:
             self._families[name] = Metric(name, meaning, kind)
         self._families[name].add_sample(name + suffix, self._labels | labels, value)
 
-    def gauge(self, name: str, meaning: str, value: float, **labels: str) -> None:
-        self.sample(name, meaning, "gauge", "", value, labels)
+    def gauge(self, name: str, meaning: str, value: float | None, **labels: str) -> None:
+        if value is not None:
+            self.sample(name, meaning, "gauge", "", value, labels)
 
     def gauges(
-        self, name: str, meaning: str, label: str, values: Iterable[tuple[object, float]]
+        self, name: str, meaning: str, label: str, values: Iterable[tuple[object, float | None]]
     ) -> None:
         for key, value in values:
             self.gauge(name, meaning, value, **{label: str(key)})
@@ -75,7 +76,7 @@ async def exposition(
 async def _add_fleet(
     scrape: _Scrape, fleet: Fleet, surveyor: Surveyor, lowest: int, wanted_device: str
 ) -> None:
-    model = fleet.model
+    model, has_rul = fleet.model, fleet.model.manifest.has_rul
     scrape.gauge(
         "model_info",
         "The model served, the device it really runs on, and the one asked for.",
@@ -84,24 +85,28 @@ async def _add_fleet(
         device=model.device,
         wanted_device=wanted_device,
     )
-    scrape.gauges(
-        "status_threshold_cycles",
-        "Unless it is unknown, an engine has this status once its interval starts this low.",
-        "status",
-        [("warning", fleet.engines.warning_at), ("critical", fleet.engines.critical_at)],
-    )
+    if has_rul:
+        scrape.gauges(
+            "status_threshold_cycles",
+            "An engine has this status once wear or a limit leaves it this few cycles.",
+            "status",
+            [("warning", fleet.engines.warning_at), ("critical", fleet.engines.critical_at)],
+        )
     store_up = False
     with suppress(Unavailable):
         counts = await fleet.store.counts()
         scrape.gauges("engines", "Engines by status.", "status", by_status(counts).items())
-        _add_lowest(scrape, await _lowest(fleet, None, lowest))
+        if has_rul:
+            _add_lowest(scrape, await _lowest(fleet, None, lowest))
         for status in FLAGGED:
             _add_flagged(scrape, status, await _lowest(fleet, status, lowest and MOST_FLAGGED))
         with suppress(TimeoutError):
             survey = await asyncio.wait_for(surveyor.survey(sum(counts)), SURVEY_PATIENCE_SECONDS)
-            _add_outlook(scrape, survey)
+            _add_counts(scrape, survey)
             _add_sensors(scrape, survey, model.manifest)
-            _add_live_scores(scrape, survey)
+            if has_rul:
+                _add_outlook(scrape, survey)
+                _add_live_scores(scrape, survey)
         await fleet.store.check()  # last, as a full store can still be read
         store_up = True
     scrape.gauge("store_up", "Whether the store answers and takes writes.", store_up)
@@ -138,20 +143,30 @@ def _add_lowest(scrape: _Scrape, engines: list[Prediction]) -> None:
 
 def _add_flagged(scrape: _Scrape, status: Status, engines: list[Prediction]) -> None:
     """The status is a label, since under doubt it does not follow from the interval."""
-    meaning = "The interval's lower end, for each critical and each unknown engine."
+    whose = "of each critical, abnormal or unknown engine."
+    lower, anomaly = f"The interval's lower end, {whose}", f"The anomaly score, {whose}"
     for one in engines:
         labels = {"engine_id": one["engine_id"], "status": status}
-        scrape.gauge("flagged_engine_lower_cycles", meaning, one["lower"], **labels)
+        scrape.gauge("flagged_engine_lower_cycles", lower, one["lower"], **labels)
+        scrape.gauge("flagged_engine_anomaly", anomaly, one["anomaly"], **labels)
     meaning = f"{status.title()} engines with a gauge of their own."
     scrape.gauge(f"{status}_engines_named", meaning, len(engines))
 
 
-def _add_outlook(scrape: _Scrape, survey: Survey) -> None:
+def _add_counts(scrape: _Scrape, survey: Survey) -> None:
     totals = survey.totals
     scrape.gauge("survey_age_seconds", "Since the survey began.", time.time() - survey.started)
     scrape.gauge("engines_silent", "Engines with no recent reading.", totals["silent"])
-    scrape.gauge("engines_novel", "Engines like nothing in training.", totals["novel"])
+    scrape.gauge("engines_waiting", "Silent or not healthy, and not in hand.", totals["waiting"])
+    scrape.gauge("engines_in_hand", "Acknowledged, or with a work order.", totals["in_hand"])
     scrape.gauge("engines_stale", "Engines last scored by another model.", totals["stale"])
+    meaning = "Engines on which this sensor departs this way, while much of the fleet does."
+    for one in survey.departures:
+        labels = {"sensor": one["sensor"], "direction": one["direction"]}
+        scrape.gauge("fleet_departure_engines", meaning, one["engines"], **labels)
+
+
+def _add_outlook(scrape: _Scrape, survey: Survey) -> None:
     scrape.gauges(
         "expected_failures",
         "Engines expected to fail within so many cycles.",
@@ -170,7 +185,7 @@ def _add_sensors(scrape: _Scrape, survey: Survey, manifest: Manifest) -> None:
     sensors = [sensor.name for sensor in manifest.sensors]
     scrape.gauges(
         "sensor_ignored_engines",
-        "Engines whose latest value of this sensor was missing or implausible.",
+        "Engines whose latest value of this sensor was missing or not believed.",
         "sensor",
         zip(sensors, survey.ignored, strict=True),
     )

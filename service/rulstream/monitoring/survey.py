@@ -8,13 +8,15 @@ from contextlib import suppress
 
 import numpy as np
 
+from rulstream.arrays import Ints
 from rulstream.errors import Unavailable
 from rulstream.fleet.engines import Engines
 from rulstream.fleet.heads import Heads
-from rulstream.model.bundle import LOWER, NOVELTY, RUL, UPPER
+from rulstream.fleet.listing import waiting
+from rulstream.model.outputs import DEPARTED, EXPECTED, LOWER, RUL, STANDING, UPPER
 from rulstream.model.risk import estimates, failure_probability, usual_horizons
 from rulstream.readings import timestamp
-from rulstream.schemas import FleetSummary
+from rulstream.schemas import Departure, Direction, FleetSummary
 from rulstream.stores.ranks import BETWEEN_LIVES, STATUS_BANDS, by_status
 
 logger = logging.getLogger(__name__)
@@ -23,6 +25,8 @@ logger = logging.getLogger(__name__)
 SMALL_FLEET = 500
 # Above it, surveys take at most this share of a worker's time.
 DUTY = 0.02
+# A departure is the fleet's once this many engines, and this share of them, have it.
+FEWEST_DEPARTED, SHARE_DEPARTED = 3, 0.25
 RUL_BUCKETS = 13
 INTERVAL_LEVELS = (0.05, 0.5, 0.95)
 
@@ -34,7 +38,7 @@ class Survey:
         self.started = time.time()
         self._silent_before = self.started - silent_after
         self.totals: Counter[str] = Counter()
-        self.horizons = usual_horizons(manifest)
+        self.horizons = usual_horizons(manifest) if manifest.has_rul else []
         self.expected_failures = np.zeros(len(self.horizons))
         self.rul_bounds = np.unique(np.linspace(0, manifest.cap, RUL_BUCKETS + 1)[1:].round())
         self.rul_counts = np.zeros(len(self.rul_bounds), np.int64)  # cumulative
@@ -42,17 +46,50 @@ class Survey:
         self.ignored = np.zeros(len(manifest.sensors), np.int64)
         self.drift_sums = np.zeros(len(manifest.sensors))
         self.drift_counts = np.zeros(len(manifest.sensors), np.int64)
+        self._departed: dict[Direction, Ints] = {
+            "high": np.zeros_like(self.ignored),
+            "low": np.zeros_like(self.ignored),
+        }
+
+    @property
+    def departures(self) -> list[Departure]:
+        running = self.totals["running"]
+        return [
+            {
+                "sensor": sensor.name,
+                "direction": direction,
+                "engines": count,
+                "text": f"{sensor.name} reads {direction} on {count:,} of {running:,} machines at "
+                "once, so look first for a cause that they share",
+            }
+            for direction, counts in self._departed.items()
+            for sensor, count in zip(self._manifest.sensors, counts.tolist(), strict=True)
+            if count >= max(FEWEST_DEPARTED, SHARE_DEPARTED * running)
+        ]
 
     def add(self, heads: Heads) -> None:
         self.totals.update(heads.live_scores()._asdict(), engines=len(heads))
         heads = heads.only(heads.running)
+        bands, silent = self._engines.scorer.bands(heads), heads.silent(self._silent_before)
         self.totals.update(
-            silent=int(heads.silent(self._silent_before).sum()),
-            novel=int((heads.outputs[heads.current, NOVELTY] > 1).sum()),
+            running=len(heads),
+            silent=int(silent.sum()),
+            waiting=int(waiting(heads, bands, self._silent_before, self.started).sum()),
+            in_hand=int(heads.in_hand(self.started).sum()),
             stale=int((~heads.current).sum()),
         )
-        self._add_forecast(heads)
-        self._add_sensors(heads)
+        if self._manifest.has_rul:
+            self._add_forecast(heads)
+        self._add_sensors(heads, bands)
+        self._add_departures(heads.only(heads.current & ~silent))
+
+    def _add_departures(self, heads: Heads) -> None:
+        manifest, outputs = self._manifest, heads.outputs
+        departed = outputs[:, manifest.sensor_columns(STANDING)] == DEPARTED
+        values = heads.last.values[:, len(manifest.settings) :]
+        expected = outputs[:, manifest.sensor_columns(EXPECTED)]
+        self._departed["high"] += (departed & (values > expected)).sum(axis=0)
+        self._departed["low"] += (departed & (values < expected)).sum(axis=0)
 
     def _add_forecast(self, heads: Heads) -> None:
         manifest, outputs, current = self._manifest, heads.outputs, heads.current
@@ -66,14 +103,12 @@ class Survey:
         self.rul_counts += (rul[:, None] <= self.rul_bounds).sum(axis=0)
         self.rul_sum += rul.sum()
 
-    def _add_sensors(self, heads: Heads) -> None:
+    def _add_sensors(self, heads: Heads, bands: Ints) -> None:
         model = self._engines.model
         drift = model.conditions.drift(heads.last.values)
         drift[model.doubted(heads.outputs) & heads.current[:, None]] = np.nan
         self.ignored += np.isnan(drift).sum(axis=0)
-        # Wear is drift too, so only engines that don't seem worn are held against training. A
-        # shifted sensor makes an engine unknown, so those count.
-        bands = self._engines.scorer.bands(heads)
+        # Wear is drift too, so only engines that don't seem worn are held against training.
         unworn = drift[np.isin(bands, [STATUS_BANDS["healthy"], STATUS_BANDS["unknown"]])]
         self.drift_sums += np.nansum(unworn, axis=0)
         self.drift_counts += (~np.isnan(unworn)).sum(axis=0)
@@ -128,6 +163,9 @@ class Surveyor:
             "in_shop": counts[BETWEEN_LIVES],
             "counts": by_status(counts),
             "silent": survey.totals["silent"],
+            "waiting": survey.totals["waiting"],
+            "in_hand": survey.totals["in_hand"],
+            "departures": survey.departures,
             "silent_after_seconds": self._silent_after,
             "warning_at": self._engines.warning_at,
             "critical_at": self._engines.critical_at,

@@ -94,5 +94,5 @@ def of_departure(page: FleetPage, departure: Departure) -> Concern:
 
 
 def unreachable(source: str, name: str, link: str, error: Exception) -> Concern:
-    text = f"can't be reached, so its warnings reach no one: {error}"
+    text = f"can't be reached, or is not ready: {error}"
     return Concern(Key(source, "unreachable", name), name, text, link, UNREACHABLE_MINUTES)

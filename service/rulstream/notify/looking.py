@@ -50,7 +50,9 @@ class Lookout:
             address = f"{self.page}/fleets/{name}" if name else self.page
             page = FleetPage(f"fleet {name}", name, address)
             try:
-                look.concerns += list(_of_fleet(self._service.of_fleet(name), page, told))
+                client = self._service.of_fleet(name)
+                look.concerns += list(_of_fleet(client, page, told))
+                client.check_ready()  # a full store can still be read
                 look.answered.add(page.source)
             except RulstreamError as error:
                 subject = page.named("rulstream")

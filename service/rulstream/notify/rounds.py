@@ -49,7 +49,8 @@ class Notifier:
     def round(self) -> None:
         look = self._lookout.look({key for one in self._recipients for key in one.ledger.told})
         before = self._rounds_seen
-        self._rounds_seen = {one.key: before.get(one.key, 0) + 1 for one in look.concerns}
+        self._rounds_seen = {key: n for key, n in before.items() if key.source not in look.answered}
+        self._rounds_seen |= {one.key: before.get(one.key, 0) + 1 for one in look.concerns}
         for one in look.concerns:
             if one.key.kind == "unreachable" and one.key not in before:
                 logger.warning("%s %s", one.name, one.text)
