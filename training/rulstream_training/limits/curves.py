@@ -97,7 +97,7 @@ def _curve(traits: Traits, sound: bool, watched_for: int, rng: np.random.Generat
 
 def _wandering_ages(traits: Traits, count: int, life: float, rng: np.random.Generator) -> Doubles:
     """Each reading's share of the life, at a pace that changes with the work."""
-    slow = traits.scale(0.03, 0.6) * _wander(count, life * traits.scale(0.05, 1), rng)
+    slow = traits.sometimes(0.88, 0.035, 0.6) * _wander(count, life * traits.scale(0.05, 1), rng)
     quick = traits.sometimes(0.4, 0.1, 1) * _wander(count, traits.scale(0.3, 5), rng)
     paces = np.exp(slow + quick - quick.var() / 2)
     ages: Doubles = (paces.cumsum() - paces[0]) / life
@@ -108,7 +108,7 @@ def _wear(traits: Traits, ages: Doubles) -> Doubles:
     """From 0 at age 0 to 1 at age 1."""
     kind, first, second, third = (traits.between() for _ in range(4))
     abrupt, reached = traits.between() < 0.05, traits.between(0, 0.8)
-    jump = traits.sometimes(0.2, 0.15, 0.9)
+    jump = traits.sometimes(0.35, 0.15, 0.95)
     if kind < 0.05:  # slows down, as a coating's growth does
         worn = np.expm1(-(0.2 + 2 * first) * ages) / math.expm1(-(0.2 + 2 * first))
     elif kind < 0.16:
@@ -149,10 +149,12 @@ def _disturbances(
     """All that a sensor shows besides wear."""
     count = len(worn)
     noise = traits.scale(0.0004, 0.2)
-    if sound:
-        noise = math.sqrt(noise * 0.1)  # what is flat is seldom also smooth
-    else:
+    if traits.between() < (0.08 if sound else 0.04):  # a counter, or a computed value
+        return np.zeros(count)
+    if not sound:
         noise *= min(1, math.sqrt(life / 100))
+    elif rng.random() < 0.75:  # what is flat is seldom also smooth
+        noise = math.sqrt(noise * 0.1)
     growth = 1 + traits.sometimes(0.3, 0.5, 4) * worn * min(1, 0.04 / noise)
     white = rng.standard_t(3, count) * 0.6 if traits.between() < 0.2 else rng.standard_normal(count)
     total = noise * white
@@ -189,7 +191,7 @@ def _mishaps(distances: Doubles, rng: np.random.Generator) -> Doubles:
         strays = rng.integers(count, size=rng.binomial(count, 0.001 * 30 ** rng.random()))
         sizes = rng.choice([-1, -1, 1], len(strays)) * np.exp(rng.normal(-1, 1.8, len(strays)))
         distances[strays] += sizes
-    if rng.random() < 0.08:  # a spell of wrong values
+    if rng.random() < 0.04:  # a spell of wrong values
         start, length = rng.integers(count), int(2 * 20 ** rng.random())
         distances[start : start + length] = 0.02 + math.exp(rng.normal(0, 2.5))
     if rng.random() < 0.08:  # a lasting step, as from a new probe

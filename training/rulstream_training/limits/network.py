@@ -21,6 +21,7 @@ FAR, FAR_WEIGHT = np.log(3), 0.25
 # A late forecast costs more than an early one. So for each quantile a row counts by this power
 # of the share of its life that is over, which leans all but the highest to the earlier end.
 CAUTION = (1.5, 1.5, 1.5, 1.5, 1.5, 1.0, 0.5, 0.25, 0.0)
+LEAST_LIVED = 0.25  # or young machines would count for nothing
 # Real equipment surprises more often than made-up curves, so each of LEVELS is aimed further out.
 AIMS = (0.005, 0.035, 0.08, 0.23, 0.5, 0.76, 0.915, 0.96, 0.992)
 
@@ -68,7 +69,7 @@ def _array(tensor: Tensor) -> Floats:
 def pinball(quantiles: Tensor, targets: Tensor, lived: Tensor) -> Tensor:
     errors = _near_first(targets)[:, None] - _near_first(quantiles)
     levels = torch.tensor(AIMS)
-    weights = lived[:, None] ** torch.tensor(CAUTION)
+    weights = lived[:, None].clamp(min=LEAST_LIVED) ** torch.tensor(CAUTION)
     return (weights * torch.maximum(levels * errors, (levels - 1) * errors)).mean()
 
 
