@@ -19,8 +19,11 @@ from benchmarks.sections import (
     client,
     devices,
     files,
+    first_day,
+    gateways,
     growth,
-    kinds,
+    late,
+    notices,
     peers,
     plan,
     rates,
@@ -35,10 +38,11 @@ PROGRAMS = ("taskset", "redis-server", "wrk")
 SECTIONS = {
     section.__name__: section
     for section in (
-        *(rates.singles, rates.bulk, peers.triton, peers.mlserver, peers.fastapi),
-        *(rates.durable, rates.sqlite, rates.workers, growth.large, growth.old, growth.overhauled),
-        *(growth.memory, kinds.kinds, files.backfill, files.predict, client.client, busy.busy),
-        *(readers.readers, plan.plan, timed.timed, start.start, devices.devices),
+        *(peers.triton, peers.mlserver, peers.fastapi, timed.timed, rates.singles, rates.bulk),
+        *(rates.durable, rates.sqlite, rates.workers, growth.large, growth.memory),
+        *(first_day.watch, first_day.limits, late.late, gateways.gateways, notices.notify),
+        *(files.backfill, files.predict, client.client, busy.busy, readers.readers, plan.plan),
+        *(start.start, devices.devices),
     )
 }
 POSITIVE = click.FloatRange(0, min_open=True)
@@ -48,7 +52,8 @@ POSITIVE = click.FloatRange(0, min_open=True)
     epilog="\b\nSections:\n" + "\n".join(f"  {n:10} {run.__doc__}" for n, run in SECTIONS.items())
 )
 @click.argument("names", metavar="[SECTION]...", nargs=-1, type=click.Choice(list(SECTIONS)))
-@click.option("--seconds", type=POSITIVE, default=8.0, show_default=True, help="Of the main loads.")
+@click.option("--seconds", type=POSITIVE, default=5.0, show_default=True, help="Of the main loads.")
+@click.option("--skip", multiple=True, type=click.Choice(list(SECTIONS)), metavar="SECTION")
 @click.option("--scale", type=POSITIVE, default=1.0, help="Shrinks the large fleets and files.")
 @click.option(
     "--model",
@@ -63,6 +68,7 @@ POSITIVE = click.FloatRange(0, min_open=True)
 )
 def main(
     names: tuple[str, ...],
+    skip: tuple[str, ...],
     seconds: float,
     scale: float,
     model: Path | None,
@@ -79,7 +85,8 @@ def main(
         with tempfile.TemporaryDirectory(prefix="benchmark-", dir=runs) as folder:
             rig = Rig(Path(folder), model or shipped_folder(), seconds, scale, shlex.split(under))
             os.sched_setaffinity(0, rig.load_cores)
-            failed = [name for name in dict.fromkeys(names or SECTIONS) if not _run(rig, name)]
+            chosen = [name for name in dict.fromkeys(names or SECTIONS) if name not in skip]
+            failed = [name for name in chosen if not _run(rig, name)]
             everything, for_users = report(rig)
         click.echo(everything)
         if failed:

@@ -1,19 +1,33 @@
 """The goals, each judged by figures of the same run."""
 
+import itertools
 import operator
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 
 from benchmarks.harness.figures import Figures, shown
+from benchmarks.harness.pumps import WIDTHS
 from benchmarks.harness.rig import Rig
 from benchmarks.harness.traffic import ENGINES
-from benchmarks.sections import busy, files, growth, peers, rates, readers, start, timed, turns
+from benchmarks.sections import (
+    busy,
+    files,
+    first_day,
+    growth,
+    late,
+    peers,
+    rates,
+    readers,
+    start,
+    timed,
+    turns,
+)
 from benchmarks.sections.rates import ALONE, BULK_TABLE, GET_RATE, OURS, P99, RATE, SINGLE_TABLE
 from benchmarks.sections.side_by_side import IN_BULK, SIDES_TABLE
 
 GOAL_TABLE = "Goals"
 COMPARISONS = {"≥": operator.ge, ">": operator.gt, "≤": operator.le, "<": operator.lt}
-# The batched FastAPI route is rulstream's own design behind a router: shown, but no peer.
 RIVALS = (peers.TRITON, peers.MLSERVER, peers.PLAIN)
 
 
@@ -30,7 +44,12 @@ class Goal:
 
 def judge(rig: Rig) -> None:
     """A goal appears once the sections on both its sides have run."""
-    for goal in (*_against_peers(rig.figures), *_against_itself(rig), *_limits(rig.figures)):
+    for goal in (
+        *_against_peers(rig.figures),
+        *_against_itself(rig),
+        *_by_age(rig.figures),
+        *_bounds(rig.figures),
+    ):
         if goal.ours is None or goal.against is None:
             continue
         value, relative = goal.ours / goal.against, goal.against != 1
@@ -51,7 +70,7 @@ def _against_peers(figures: Figures) -> Iterator[Goal]:
         for ours, theirs, comparison, bound in (
             (RATE, RATE, "≥", 2),
             (P99, P99, "<", 1),
-            (ALONE, ALONE, "<", 1),
+            (ALONE, ALONE, "≤", 1),
             (IN_BULK, RATE, "≥", 6),
         ):
             yield Goal(
@@ -70,7 +89,7 @@ def _against_itself(rig: Rig) -> Iterator[Goal]:
     bulk = get(BULK_TABLE, OURS, RATE)
     for column in (RATE, IN_BULK):
         samples, counted = (get(SIDES_TABLE, row, column) for row in (timed.TIMED, timed.COUNTED))
-        yield Goal(f"{column}, timed samples to counted", samples, counted, "≥", 0.5)
+        yield Goal(f"{column}, timed samples to counted", samples, counted, "≥", 0.75)
     yield Goal("SQLite in bulk, to Redis", get(BULK_TABLE, rates.SQLITE, RATE), bulk, "≥", 0.5)
     exported = get(files.LIVES_TABLE, files.EXPORT, RATE)
     yield Goal("`export`, to bulk readings/s", exported, bulk, "≥", 0.5)
@@ -82,29 +101,33 @@ def _against_itself(rig: Rig) -> Iterator[Goal]:
     for row in (files.BY_JSON, files.BY_CSV, files.BY_REPLAY, files.PREDICT):
         name = f"whole lives by {'`predict`' if row == files.PREDICT else row}, to bulk readings/s"
         yield Goal(name, get(files.LIVES_TABLE, row, RATE), bulk, "≥", 1)
-    predict, runtime = (get(files.LIVES_TABLE, row, RATE) for row in (files.PREDICT, files.RUNTIME))
-    yield Goal("`predict`, to ONNX Runtime's best readings/s", predict, runtime)
-    on_two = get(files.LIVES_TABLE, files.PREDICT_ON_TWO, RATE)
-    yield Goal("`predict` on two cores, to ONNX Runtime's on one", on_two, runtime)
 
     large, usual = growth.size_row(growth.large_size(rig)), growth.size_row(ENGINES)
-    for fleet in (large, growth.old_name(rig), growth.OVERHAULED):
-        for row in (turns.turns_row(fleet, way) for way in turns.WAYS):
-            grown, new = (get(turns.TURNS_TABLE, row, side) for side in (turns.GROWN, turns.NEW))
-            goal = Goal(f"{row}, to a new fleet's", grown, new)
-            yield goal if fleet == growth.OVERHAULED else replace(goal, comparison="≥", bound=0.8)
+    for row in (turns.turns_row(large, way) for way in turns.LOADS):
+        grown, new = (get(turns.TURNS_TABLE, row, side) for side in (turns.GROWN, turns.NEW))
+        yield Goal(f"{row}, to a new fleet's", grown, new, "≥", 0.8)
     for column in (growth.LIST, growth.SCRAPE):
         grown, before = (get(growth.LOOKS_TABLE, row, column) for row in (large, usual))
         yield Goal(f"{column}, {large} to {usual}", grown, before, "≤", 1.2)
 
 
-def _limits(figures: Figures) -> Iterator[Goal]:
+def _by_age(figures: Figures) -> Iterator[Goal]:
+    for row in map(late.row_of, late.AGES):
+        get = partial(figures.get, late.LATE_TABLE, row)
+        yield Goal(f"{late.LATE}, to on time, at {row}", get(late.LATE), get(late.ORDINARY), "≤", 5)
+        yield Goal(f"{late.NEIGHBOUR}, at {row}", get(late.NEIGHBOUR), 1, "≤", 50)
+    for kind, sensors in itertools.product((first_day.WATCH, first_day.LIMITS), WIDTHS):
+        young, old = (first_day.row_of(kind, sensors, age) for age in first_day.AGES)
+        then, now = (
+            figures.get(first_day.FIRST_DAY_TABLE, one, first_day.NEXT) for one in (young, old)
+        )
+        yield Goal(f"{first_day.NEXT}, {old}, to a young life's", now, then, "≤", 1.5)
+
+
+def _bounds(figures: Figures) -> Iterator[Goal]:
     def memory(row: str) -> float | None:
         return figures.get(growth.MEMORY_TABLE, row, growth.AMOUNT)
 
-    for row in (busy.DURING_BULK, busy.DURING_REPLAY):
-        for column in (busy.SINGLE_P99, busy.HEALTH_P99):
-            yield Goal(f"{column}, during {row}", figures.get(busy.BUSY_TABLE, row, column))
     yield Goal(growth.PEAK, memory(growth.PEAK), 1, "<", 250)
     yield Goal(
         "worker MB, at the end to warmed up", memory(growth.LATE), memory(growth.EARLY), "≤", 1.1

@@ -11,12 +11,12 @@ from benchmarks.goals import GOAL_TABLE, judge
 from benchmarks.harness.processes import BenchmarkFailed
 from benchmarks.harness.rig import Rig
 from benchmarks.sections.files import LIVES_TABLE
-from benchmarks.sections.growth import MEMORY_TABLE
-from benchmarks.sections.rates import BULK_TABLE, SINGLE_TABLE
+from benchmarks.sections.first_day import FIRST_DAY_TABLE
+from benchmarks.sections.rates import SINGLE_TABLE
 from benchmarks.sections.side_by_side import SIDES_TABLE
 from benchmarks.sizing import SIZING_TABLE, size_fleets
 
-MANUAL_TABLES = (SIDES_TABLE, SINGLE_TABLE, BULK_TABLE, LIVES_TABLE, MEMORY_TABLE, SIZING_TABLE)
+MANUAL_TABLES = (SIDES_TABLE, SINGLE_TABLE, FIRST_DAY_TABLE, LIVES_TABLE, SIZING_TABLE)
 MARKS = ("<!-- figures -->", "<!-- end of figures -->")
 
 

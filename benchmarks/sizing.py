@@ -1,4 +1,4 @@
-"""What fleets of 1,000 to 10 million engines need, worked out from a run's figures."""
+"""What fleets of 1,000 to a million engines need, worked out from a run's figures."""
 
 from benchmarks.harness.rig import Rig
 from benchmarks.harness.traffic import LIFE_LENGTH
@@ -7,7 +7,7 @@ from benchmarks.sections.rates import RATE, REDIS_CPU
 from benchmarks.sections.turns import BY_BULK, BY_SINGLES, GROWN, TURNS_TABLE, turns_row
 
 SIZING_TABLE = "Sizing, for one reading an engine a minute"
-FLEETS = (1000, 10_000, 100_000, 1_000_000, 10_000_000)
+FLEETS = (1000, 100_000, 1_000_000)
 
 
 def size_fleets(rig: Rig) -> None:

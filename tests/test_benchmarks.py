@@ -16,10 +16,10 @@ def test_a_short_run_passes_its_own_checks():
     for name in ("wrk", "taskset", "redis-server"):
         program(name)
     command = [sys.executable, "-m", "benchmarks", "--seconds", "0.5", "--scale", "0.01"]
-    command += ["singles", "bulk", "old", "kinds", "timed"]
+    command += ["singles", "bulk", "timed", "late", "gateways"]
     run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert run.returncode == 0 and "| GET/s, to single readings/s |" in run.stdout, run.stderr
-    assert "| past cycle 10, bulk readings, to a new fleet's |" in run.stdout
+    assert "| Sparkplug B, 300 sensors |" in run.stdout
 
 
 def test_a_wrong_answer_or_a_lost_reading_spoils_a_run(model, tmp_path):

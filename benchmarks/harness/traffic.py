@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from rulstream.arrays import Floats, Ints
-from rulstream.model.simulator import simulate_life
-from rulstream.model.bundle import NOVELTY
+from rulstream.model.outputs import ANOMALY
 from rulstream.model.runtime import Model
+from rulstream.model.simulator import simulate_life
 
 LIVES = 61
 LIFE_LENGTH = 256
@@ -106,9 +106,8 @@ class Traffic:
         offsets = lengths.cumsum() - lengths
         steps = np.arange(lengths.sum()) + (runs[:, 1] - offsets).repeat(lengths)
         values = self.values[runs[:, 0].repeat(lengths), (steps - 1) % LIFE_LENGTH]
-        model = self.model.unguarded if window else self.model
-        outputs = model.score_lives(steps, values, lengths)
-        return outputs[offsets[run_of] + cycles - starts, :NOVELTY]
+        outputs = self.model.score_lives(steps, values, lengths)
+        return outputs[offsets[run_of] + cycles - starts, :ANOMALY]
 
 
 def _row(number: int, cycle: int) -> int:

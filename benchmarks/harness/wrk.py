@@ -1,7 +1,6 @@
 """A load from wrk, whose sampled replies are checked before its figures are given out."""
 
 import json
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -40,7 +39,6 @@ class Timing:
     p99_ms: float
     server_us: float
     redis_us: float | None
-    wrk_us: float
     """CPU time for one reading."""
 
 
@@ -80,9 +78,7 @@ def _run(
     watched = [server.process, *([server.redis.process] if server.redis else [])]
     before = [process.cpu_seconds() for process in watched]
     with rig.scratch() as folder, running("wrk", command, rig.load_cores, folder) as wrk:
-        spent = _children_cpu_seconds()
         outcome = {} if wrk.handle.wait() else json.loads((folder / "outcome.json").read_bytes())
-        spent = _children_cpu_seconds() - spent
         if "requests" not in outcome or outcome["broken"] or outcome["refused"]:
             said = server.process.failure("said")
             raise wrk.failure(f"had requests refused or unanswered. {said}\nwrk said")
@@ -101,11 +97,4 @@ def _run(
         outcome["p99"] / 1000,
         costs[0],
         costs[1] if server.redis else None,
-        spent / readings * 1e6,
     )
-
-
-def _children_cpu_seconds() -> float:
-    """Of the processes that have ended and been waited for."""
-    times = os.times()
-    return times.children_user + times.children_system

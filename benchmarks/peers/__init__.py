@@ -1,1 +1,1 @@
-"""Other servers doing rulstream's job. Each runs in its own environment, without rulstream."""
+"""Other servers doing rulstream's job. Each has its own environment, and imports only the model."""

@@ -10,7 +10,7 @@ from rulstream.model.bundle import load_bundle
 from rulstream.model.device import open_graph
 
 # Cycles and engines in one call. The last is how files are scored.
-SHAPES = ((1, 1), (1, 8), (1, 64), (1, 256), (1, 1024), (1, 4096), (1, 16_384), (16, 128))
+SHAPES = ((1, 1), (1, 64), (1, 1024), (1, 16_384), (16, 128))
 DEVICE_TABLE = "The graph alone"
 
 
@@ -18,7 +18,7 @@ def devices(rig: Rig) -> None:
     """The graph on the CPU and, where it works, on CUDA, by batch size."""
     for device in ("cpu", "cuda"):
         try:
-            rates = graph_rates(rig, device)
+            rates = _rates(rig, device)
         except CannotStart as refusal:
             rig.figures.put(DEVICE_TABLE, _row(1, 1), {f"{device}, readings/s": str(refusal)})
             continue
@@ -32,7 +32,7 @@ def _row(cycles: int, engines: int) -> str:
     return f"batch of {engines:,}" + (f", {cycles} cycles each" if cycles > 1 else "")
 
 
-def graph_rates(rig: Rig, device: str) -> dict[tuple[int, int], float]:
+def _rates(rig: Rig, device: str) -> dict[tuple[int, int], float]:
     """Readings a second at each shape, by its median call, from host arrays to host arrays."""
     bundle, values = load_bundle(rig.bundle), rig.traffic.values
     graph, rates = open_graph(bundle, device), {}

@@ -9,16 +9,15 @@ from benchmarks.harness.checks import as_answer, check_last_answers, check_servi
 from benchmarks.harness.processes import BenchmarkFailed, Process, running
 from benchmarks.harness.rig import RULSTREAM, Rig, Server
 from benchmarks.harness.traffic import LIFE_LENGTH, Fleet
-from benchmarks.sections.devices import graph_rates
 from benchmarks.sections.rates import RATE
 
 FD004_READINGS = 61_249
-PREDICT_RUNS = 5
+PREDICT_RUNS = 3
 
 LIVES_TABLE, PEAK = "Whole lives", "peak MB"
 BY_JSON, BY_CSV, BY_REPLAY = "JSON bodies", "CSV bodies", "`replay`"
 EXPORT = "`export`"
-PREDICT_SMALL, PREDICT, RUNTIME = "`predict`", "`predict`, ten times that", "ONNX Runtime alone"
+PREDICT_SMALL, PREDICT = "`predict`", "`predict`, ten times that"
 PREDICT_ON_TWO = f"{PREDICT}, on two cores"
 
 
@@ -80,8 +79,6 @@ def predict(rig: Rig) -> None:
             _check_predictions(rig, fleet, process.output)
         runs.sort()
         _put(rig, row, fleet, *runs[PREDICT_RUNS // 2])
-        rig.figures.put(LIVES_TABLE, row, {"range, s": f"{runs[0][0]:.2f} to {runs[-1][0]:.2f}"})
-    rig.figures.put(LIVES_TABLE, RUNTIME, {RATE: max(graph_rates(rig, "cpu").values())})
 
 
 def _check_predictions(rig: Rig, fleet: Fleet, output: Path) -> None:

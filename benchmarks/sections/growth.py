@@ -1,4 +1,4 @@
-"""What happens to speed and memory as the fleet grows and ages."""
+"""What happens to speed and memory as the fleet grows."""
 
 import statistics
 import time
@@ -8,13 +8,12 @@ import redis
 from benchmarks.harness.checks import check_service
 from benchmarks.harness.processes import LOOPBACK
 from benchmarks.harness.rig import Rig, Server
-from benchmarks.harness.traffic import ENGINES, ID_PREFIX, LIFE_LENGTH, Fleet
+from benchmarks.harness.traffic import ENGINES, Fleet
 from benchmarks.harness.wrk import BULK, SINGLES, send
 from benchmarks.sections.turns import compare_with_new_fleet
 
-LARGE_FLEET, OLD_AGE, MANY_READINGS = 100_000, 1000, 1_000_000
+LARGE_FLEET, MANY_READINGS = 100_000, 500_000
 LOOKS = 51
-OVERHAULED = "overhauled"
 
 LOOKS_TABLE, LIST, SCRAPE = "The fleet list and a scrape", "list, median ms", "scrape, median ms"
 MEMORY_TABLE, AMOUNT = "Memory", "measured"
@@ -34,15 +33,11 @@ def size_row(engines: int) -> str:
     return f"{engines:,} engines"
 
 
-def old_name(rig: Rig) -> str:
-    return f"past cycle {rig.scaled(OLD_AGE):,}"
-
-
 def large(rig: Rig) -> None:
     """The fleet list and a scrape by fleet size; singles and bulk at 100,000 engines."""
     with rig.service() as server:
         present = 0
-        for size in (1000, ENGINES, large_size(rig)):
+        for size in (ENGINES, large_size(rig)):
             rig.fill(server, Fleet(size - present, first=present), each=1)
             present = size
             for path, name in (("/v1/engines", "list"), ("/metrics", "scrape")):
@@ -58,28 +53,8 @@ def _milliseconds(server: Server, path: str) -> float:
     return (time.perf_counter() - started) * 1000
 
 
-def old(rig: Rig) -> None:
-    """Singles and bulk, once every engine holds 1,000 readings."""
-    fleet, age = Fleet(), rig.scaled(OLD_AGE)
-    with rig.service() as server:
-        for done in range(0, age, 100):  # in slices, since the bodies are all made first
-            rig.fill(server, fleet, each=min(100, age - done))
-        compare_with_new_fleet(rig, server, fleet, old_name(rig))
-
-
-def overhauled(rig: Rig) -> None:
-    """Singles and bulk, once every engine has a closed life."""
-    # At far later cycles, or the new life's readings would count as its retries.
-    closed = Fleet(sent=ENGINES * 100_000)
-    with rig.service() as server:
-        rig.fill(server, closed, each=rig.scaled(LIFE_LENGTH))
-        for number in closed.numbers.tolist():
-            server.post(f"/v1/engines/{ID_PREFIX}{number}/overhaul", '{"failed": false}')
-        compare_with_new_fleet(rig, server, Fleet(), OVERHAULED)
-
-
 def memory(rig: Rig) -> None:
-    """A worker's memory over a million readings, and Redis's for a reading and an engine."""
+    """A worker's memory over half a million readings, and Redis's for a reading and an engine."""
     warming, fleet, readings = Fleet(), Fleet(first=ENGINES), rig.scaled(MANY_READINGS)
     with rig.service() as server:
         _send_mixed(rig, server, warming, readings // 10)

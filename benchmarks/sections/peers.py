@@ -1,5 +1,6 @@
 """Other servers under the load of single readings, and the check of what they stored."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -25,7 +26,6 @@ from benchmarks.harness.wrk import SINGLES, Load
 from benchmarks.peers.scoring import ANSWER_SIZE, MODEL_NAME, PLAIN_WINDOW, head_key, window_key
 from benchmarks.sections.rates import OURS
 from benchmarks.sections.side_by_side import take_turns
-from rulstream.model.bundle import FUSED_GRAPH, UNGUARDED_GRAPH
 
 ENVIRONMENTS = ROOT / "runs" / "peers"
 REQUIREMENTS = ROOT / "benchmarks" / "peers" / "requirements"
@@ -36,14 +36,12 @@ TENSORS = Load("tensor")
 class Peer:
     row: str
     framework: str
-    way: str = ""
     load: Load = TENSORS
 
 
 TRITON = Peer("Triton, Python backend", "triton")
 MLSERVER = Peer("MLServer", "mlserver")
-PLAIN = Peer("plain FastAPI, 30-cycle window", "fastapi", "plain", Load(window=PLAIN_WINDOW))
-BATCHED = Peer("batched FastAPI, carried state", "fastapi", "batched", SINGLES)
+PLAIN = Peer("plain FastAPI, 30-cycle window", "fastapi", Load(window=PLAIN_WINDOW))
 
 
 def triton(rig: Rig) -> None:
@@ -57,9 +55,8 @@ def mlserver(rig: Rig) -> None:
 
 
 def fastapi(rig: Rig) -> None:
-    """The plain FastAPI service, and the same route given batching and a carried state."""
+    """A plain FastAPI service."""
     _measure(rig, PLAIN)
-    _measure(rig, BATCHED)
 
 
 def _measure(rig: Rig, peer: Peer) -> None:
@@ -95,15 +92,14 @@ def _interpreter(framework: str) -> Path:
 @contextmanager
 def _serving(rig: Rig, peer: Peer) -> Iterator[tuple[Server, redis.Redis]]:
     module = f"benchmarks.peers.on_{peer.framework}"
-    command = [str(_interpreter(peer.framework)), "-m", module, peer.way]
+    command = [str(_interpreter(peer.framework)), "-m", module]
     ready = f"/v2/models/{MODEL_NAME}/ready" if peer.load.shape == "tensor" else "/readyz"
     with rig.scratch() as folder, rig.redis() as store:
         port = unused_port()
-        # The guard takes one step a call, so a peer that reads whole windows is spared it.
-        unguarded = peer.load.window and rig.traffic.model.manifest.guarded
         variables = {
-            "PYTHONPATH": str(ROOT),
-            "PEER_GRAPH": str(rig.bundle / (UNGUARDED_GRAPH if unguarded else FUSED_GRAPH)),
+            "PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "service")]),
+            "NUMBA_CACHE_DIR": str(ENVIRONMENTS / peer.framework / "kernels"),
+            "PEER_BUNDLE": str(rig.bundle),
             "PEER_PORT": str(port),
             "PEER_SPARE_PORT": str(unused_port()),
             "PEER_REDIS_PORT": str(store.port),

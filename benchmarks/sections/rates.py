@@ -14,7 +14,7 @@ DURABLE, SQLITE = "rulstream, durable Redis", "rulstream, SQLite"
 
 
 def _costs(timing: Timing) -> dict[str, float | None]:
-    return {SERVER_CPU: timing.server_us, REDIS_CPU: timing.redis_us, "wrk CPU µs": timing.wrk_us}
+    return {SERVER_CPU: timing.server_us, REDIS_CPU: timing.redis_us}
 
 
 def measure_singles(rig: Rig, server: Server, fleet: Fleet, row: str) -> None:

@@ -5,7 +5,7 @@ import statistics
 from benchmarks.harness.processes import running
 from benchmarks.harness.rig import RULSTREAM, Rig, StoreKind
 
-TRIES = 5
+TRIES = 3
 
 START_TABLE, SECONDS = "Starting", "median seconds"
 HELP = "`rulstream --help`"

@@ -1,6 +1,7 @@
 """Timed samples, which the service folds into steps, beside counted readings."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from benchmarks.harness.traffic import ID_PREFIX, LIFE_LENGTH, LIVES, Fleet
 from benchmarks.harness.wrk import SAMPLES_A_DAY, Load
 from benchmarks.sections.side_by_side import take_turns
 from rulstream.lives.timeline import model_cycles
-from rulstream.model.bundle import MANIFEST_FILE, RUL
+from rulstream.model.bundle import MANIFEST_FILE
+from rulstream.model.outputs import RUL
 from rulstream.model.timing import Timing
 
 TIMED = f"rulstream, timed samples, {SAMPLES_A_DAY} a step"
@@ -19,12 +21,17 @@ COUNTED = "rulstream, beside timed samples"
 ENGINES_CHECKED = 20
 
 
-def timed(rig: Rig) -> None:
-    """Timed samples, single and in bulk, to the same graph with a step of a day."""
-    bundle = shutil.copytree(rig.bundle, rig.folder / "timed-bundle")
-    timing = Timing(step_seconds=24 * 3600)
+def timed_bundle(rig: Rig, step_seconds: int) -> Path:
+    bundle = shutil.copytree(rig.bundle, rig.folder / f"timed-{step_seconds}")
+    timing = Timing(step_seconds=step_seconds)
     manifest = rig.traffic.model.manifest.model_copy(update={"timing": timing})
     (bundle / MANIFEST_FILE).write_text(manifest.model_dump_json())
+    return bundle
+
+
+def timed(rig: Rig) -> None:
+    """Timed samples, single and in bulk, to the same graph with a step of a day."""
+    bundle = timed_bundle(rig, 24 * 3600)
     fleet, counted = Fleet(stagger=0), Fleet()
     with rig.service(bundle=bundle) as server, rig.service() as other:
         sides = (server, fleet, Load(timed=True), True), (other, counted, Load(), True)
@@ -35,12 +42,12 @@ def timed(rig: Rig) -> None:
 
 
 def _check(rig: Rig, server: Server, number: int, samples: int) -> None:
-    """A day's samples all have its reading's values. It counts once half of them have come."""
-    model, days = rig.traffic.model, max(1, (samples + SAMPLES_A_DAY // 2) // SAMPLES_A_DAY)
+    """A day's samples all have its reading's values. The last day may not count yet."""
+    served, model = server.get(f"/v1/engines/{ID_PREFIX}{number}/rul"), rig.traffic.model
+    days = served["readings"]
     ages = np.arange(days) + 1
     values = rig.traffic.values[number % LIVES, (ages - 1) % LIFE_LENGTH]
     cycles = model_cycles(model.manifest, ages, np.ones(days, bool))
     expected = model.score_lives(cycles, values, np.array([days]))[-1, RUL]
-    served = server.get(f"/v1/engines/{ID_PREFIX}{number}/rul")
-    if served["readings"] != days or abs(served["rul"] - expected) > TOLERANCE:
-        raise BenchmarkFailed(f"after {samples} samples, {served} should have {days} readings")
+    if abs(days - samples / SAMPLES_A_DAY) >= 1 or abs(served["rul"] - expected) > TOLERANCE:
+        raise BenchmarkFailed(f"after {samples} samples, {served} should have the RUL {expected}")

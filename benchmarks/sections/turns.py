@@ -5,16 +5,15 @@ import statistics
 
 from benchmarks.harness.checks import check_service
 from benchmarks.harness.rig import Rig, Server
-from benchmarks.harness.traffic import ENGINES, LIFE_LENGTH, Fleet
-from benchmarks.harness.wrk import BULK, GETS, SINGLES, Load, measure, send
+from benchmarks.harness.traffic import ENGINES, Fleet
+from benchmarks.harness.wrk import BULK, SINGLES, measure, send
 from benchmarks.sections.rates import REDIS_CPU
 
-TURN_SECONDS, LIVES_PER_TURN = 0.5, 300
+TURN_SECONDS = 0.5
 TURNS_TABLE = f"Grown fleets, in turns with a new one of {ENGINES:,} engines"
 GROWN, NEW = "a second", "the new fleet"
-BY_SINGLES, BY_BULK, BY_LIVES = "single readings", "bulk readings", "readings of whole lives"
-LOADS = {BY_SINGLES: SINGLES, "one client": Load("single", 1), "GETs": GETS, BY_BULK: BULK}
-WAYS = (*LOADS, BY_LIVES)
+BY_SINGLES, BY_BULK = "single readings", "bulk readings"
+LOADS = {BY_SINGLES: SINGLES, BY_BULK: BULK}
 
 
 def turns_row(fleet_name: str, way: str) -> str:
@@ -27,25 +26,14 @@ def compare_with_new_fleet(rig: Rig, server: Server, fleet: Fleet, fleet_name: s
         sides = (server, fleet), (second_server, Fleet())
         for way, load in LOADS.items():
             for side in sides:
-                send(rig, *side, BULK if load is BULK else SINGLES, readings=2 * ENGINES)
+                send(rig, *side, load, readings=2 * ENGINES)
             timings = [[measure(rig, *side, load, TURN_SECONDS) for side in sides] for _ in turns]
             row = turns_row(fleet_name, way)
             _put(rig, row, [[one.rate for one in turn] for turn in timings])
             redis_us = statistics.median(grown.redis_us or 0 for grown, _ in timings)
             rig.figures.put(TURNS_TABLE, row, {REDIS_CPU: redis_us})
-        firsts = [fleet.engines + turn * LIVES_PER_TURN for turn in turns]
-        rates = [[_backfill_rate(rig, one, first) for one, _ in sides] for first in firsts]
-        _put(rig, turns_row(fleet_name, BY_LIVES), rates)
-        sent = len(turns) * LIVES_PER_TURN
-        backfilled = Fleet(sent, fleet.engines, stagger=0, sent=sent * LIFE_LENGTH)
         for side in sides:
-            check_service(rig.traffic, *side, backfilled)
-
-
-def _backfill_rate(rig: Rig, server: Server, first: int) -> float:
-    lives = Fleet(LIVES_PER_TURN, first, stagger=0)
-    seconds = server.post_bodies(rig.json_bodies(lives, LIFE_LENGTH), "application/json")
-    return lives.sent / seconds
+            check_service(rig.traffic, *side)
 
 
 def _put(rig: Rig, row: str, rates: list[list[float]]) -> None:
