@@ -141,6 +141,14 @@ async def test_a_machine_stands_only_if_its_other_sensors_agree(replicas_of, tmp
     assert stopped["standing_since"] == timestamp(times[25])
 
 
+async def test_a_running_rule_that_the_model_does_not_read_is_named_too(timed, manifest):
+    times, values = (part[:9] for part in samples_of(manifest, 1, 250, hours=[12]))
+    values[8, -1] = 0
+    served = (await timed.ingest(sampled("a", times, values))).predictions["a"]
+    assert (served["status"], served["lower"], served["cycle"]) == ("abnormal", 0, 9)
+    assert [one["sensor"] for one in served["reasons"]] == ["speed"]
+
+
 async def test_a_long_stop_takes_nothing_from_a_life(replicas_of, tmp_path, manifest):
     timing = TIMING | {"step_seconds": 60}
     fleet, _ = await replicas_of(Model.load(bundle_with(tmp_path / "b", timing=timing, window=8)))

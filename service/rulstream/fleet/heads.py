@@ -66,7 +66,7 @@ class Heads:
 
     @property
     def last(self) -> Scored:
-        return Scored.of(self.shown)
+        return self.advancer.shown_readings(self.progress)
 
     @property
     def outputs(self) -> Floats:

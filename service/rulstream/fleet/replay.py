@@ -89,7 +89,7 @@ async def readings_of(history: History, index: int, most: int | None) -> tuple[S
     def work() -> Scored:
         run = Run(history, index, first)
         parts = [run.take(page.contents.records, page is pages[-1]) for page in pages]
-        shown = Scored.of(run.progress[advancer.shown])
+        shown = advancer.shown_readings(run.progress)
         if advancer.rules:
             is_open = run.progress["shown"]["count"] > run.progress["last"]["count"]
             shown = shown[: int(is_open[0])]

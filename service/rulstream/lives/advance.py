@@ -15,7 +15,7 @@ from rulstream.lives import folding
 from rulstream.lives.events import Event, answers_for
 from rulstream.lives.jumps import BEYOND_BELIEF_CAPS
 from rulstream.lives.samples import SAMPLE, Records, as_counted, counted_type, widened
-from rulstream.lives.steps import StepRules, sample_columns
+from rulstream.lives.steps import StepRules, mark_overruled, sample_columns, unwatched_rule
 from rulstream.lives.timeline import model_cycles
 from rulstream.model.runtime import Model
 from rulstream.model.verdict import doubt
@@ -35,11 +35,6 @@ class Scored:
     times: Doubles
     values: Floats
     outputs: Floats
-
-    @classmethod
-    def of(cls, readings: Records) -> "Scored":
-        """From a field of progress that holds a reading."""
-        return cls(readings["cycle"], readings["time"], readings["values"], readings["outputs"])
 
     @classmethod
     def join(cls, parts: Sequence["Scored"]) -> "Scored":
@@ -75,6 +70,7 @@ class Advancer:
         self.width, self._inputs = int(self.columns.max()) + 1, len(manifest.column_names)
         self._is_as_stored = self.columns.tolist() == list(range(self.width))
         self.rules = StepRules.of(manifest, self.columns) if manifest.timing else None
+        self.unwatched_rule = unwatched_rule(manifest)
         self.far = BEYOND_BELIEF_CAPS * manifest.cap
         self.record_type = SAMPLE if self.rules else counted_type(self.width)
         self.shown = "shown" if self.rules else "last"
@@ -84,7 +80,7 @@ class Advancer:
             ("cycle", "<i8"),
             ("time", "<f8"),
             ("outputs", "<f4", (model.output_size,)),
-            ("values", "<f4", (self._inputs,)),
+            ("values", "<f4", (len(own),)),
         ]
         timed = (
             [("shown", reading), ("fold", "<f8", (self.rules.state_size,))] if self.rules else []
@@ -115,6 +111,11 @@ class Advancer:
             values = np.full((len(values), self.width), np.nan, np.float32)
             values[:, self.columns] = readings.values
         return as_counted(readings.cycles, readings.times, values), None
+
+    def shown_readings(self, progress: Records) -> Scored:
+        shown = progress[self.shown]
+        values = shown["values"][:, : self._inputs]
+        return Scored(shown["cycle"], shown["time"], values, shown["outputs"])
 
     def values(self, readings: Records) -> Floats:
         """Those of counted records, in the model's order."""
@@ -169,7 +170,7 @@ class Advancer:
         count, states, scored = len(lengths), progress["fold"].copy(), None
         ends = np.full(count, closing)
         facts, means = self.rules.fold(states, lengths, samples, ends, checks_order)
-        progress["fold"], means = states, means[:, : self._inputs]
+        progress["fold"] = states
         kinds, ages = facts[:, folding.KIND], facts[:, folding.AGE].astype(np.int64)
         times = facts[:, folding.END_TIME]
         if len(closed := count + (kinds[count:] == folding.RAN).nonzero()[0]):
@@ -228,7 +229,7 @@ class Advancer:
             owners, firsts = owners[unset], dated[firsts[unset]]
             progress["first_time"][owners] = times[firsts]
             progress["first_cycle"][owners] = cycles[firsts]
-        return Scored(cycles, times, values, outputs)
+        return Scored(cycles, times, values[:, : self._inputs], outputs)
 
     def _score(
         self,
@@ -243,8 +244,12 @@ class Advancer:
         before, shifts = progress["last"]["cycle"][who], self.shifts(progress)[who]
         answers = self._answers(progress, who, cycles, times, lengths, events) if events else None
         ages = cycles + (shifts if len(cycles) == len(lengths) else shifts.repeat(lengths))
-        previous, states = np.where(before, before + shifts, 0), progress["state"][who].copy()
-        return self.model.advance(ages, values, lengths, previous, states, answers)
+        previous, states = np.where(before, before + shifts, 0), progress["state"][who]
+        inputs = values[:, : self._inputs]
+        outputs, states = self.model.advance(ages, inputs, lengths, previous, states, answers)
+        if self.unwatched_rule:
+            mark_overruled(self.manifest, values, outputs)
+        return outputs, states
 
     def shifts(self, progress: Records) -> Ints:
         """What to add to each engine's cycles to get the ages that the model takes."""

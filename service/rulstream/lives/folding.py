@@ -58,8 +58,8 @@ class Recipe(NamedTuple):
     witness_low: Doubles
     witness_high: Doubles
     """Where each column reads as running; NaN if it can't tell."""
-    witness_share: float
-    """More than this share of the witnesses overrules the running rule."""
+    needs_every_witness: bool
+    """Most of the witnesses overrule the running rule, or else only all that have a value."""
     together: float
     far: float
     """In seconds, and in steps."""
@@ -269,9 +269,10 @@ def _read_states(recipe: Recipe, table: Doubles, mode: int, ran: bool, means: Fl
 
 @inner_kernel
 def _others_run(recipe: Recipe, means: Floats) -> bool:
-    heard = running = 0
+    witnesses = heard = running = 0
     for column in range(len(means)):
+        witnesses += not np.isnan(recipe.witness_low[column])
         if not np.isnan(means[column] + recipe.witness_low[column]):
             heard += 1
             running += recipe.witness_low[column] <= means[column] <= recipe.witness_high[column]
-    return running > recipe.witness_share * heard
+    return 2 * running > witnesses and (running == heard or not recipe.needs_every_witness)

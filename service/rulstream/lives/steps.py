@@ -12,7 +12,8 @@ from rulstream.lives.grid import step_numbers
 from rulstream.lives.jumps import BEYOND_BELIEF_CAPS
 from rulstream.lives.samples import NO_COLUMN, SAMPLE, Records, as_samples, joined, merge, starts_of
 from rulstream.model.bundle import Manifest
-from rulstream.model.timing import Timing
+from rulstream.model.outputs import ABNORMAL, LOWER
+from rulstream.model.timing import RunningRule, Timing
 
 # Samples that lie within this share of a step may have been taken together.
 TOGETHER = 1 / 500
@@ -41,6 +42,31 @@ def sample_columns(manifest: Manifest) -> list[str]:
     return names + ([rule.column] if rule and rule.column not in names else [])
 
 
+def runs(rule: RunningRule, values: Floats) -> Flags:
+    """Whether the rule holds of each value of its column. It does of one that is missing."""
+    threshold = np.float32(rule.value)
+    sides = (values >= threshold).astype(np.int64) + (values > threshold)
+    holds: Flags = np.array(HOLDS[rule.comparison])[sides] | np.isnan(values)
+    return holds
+
+
+def unwatched_rule(manifest: Manifest) -> RunningRule | None:
+    """The running rule, if its column is none of the sensors that the watch would name."""
+    rule = manifest.timing and manifest.timing.running
+    return None if not rule or rule.column in [one.name for one in manifest.sensors] else rule
+
+
+def mark_overruled(manifest: Manifest, values: Floats, outputs: Floats) -> None:
+    """In place: a reading is abnormal if it counts as running against an `unwatched_rule`.
+
+    `values` has the `sample_columns`.
+    """
+    if rule := unwatched_rule(manifest):
+        rows = ~runs(rule, values[:, sample_columns(manifest).index(rule.column)])
+        outputs[rows, manifest.quantiles.stop + ABNORMAL] = 1
+        outputs[rows & manifest.has_rul, LOWER] = 0
+
+
 class StepRules:
     def __init__(self, timing: Timing, columns: Sequence[str], texts: Sequence[int] = ()) -> None:
         """`columns` must hold the running rule's. `texts` are the places of the text settings."""
@@ -63,7 +89,7 @@ class StepRules:
             modes=MOST_MODES if texts else 1,
             witness_low=low,
             witness_high=high,
-            witness_share=0.5,
+            needs_every_witness=False,
             together=TOGETHER * timing.step_seconds,
             far=np.inf,
         )
@@ -91,7 +117,7 @@ class StepRules:
             others = [n for n in range(settings, known) if n != recipe.rule]
             recipe.witness_low[others] = rules._low[others]
             recipe.witness_high[others] = rules._high[others]
-            recipe = recipe._replace(witness_share=1 - 1e-9)
+            recipe = recipe._replace(needs_every_witness=True)
         rules.recipe = recipe
         if columns is not None:
             rules._columns, rules._places[:] = columns, -1

@@ -4,7 +4,7 @@ import numpy as np
 
 from rulstream.arrays import Doubles
 from rulstream.errors import InvalidInput
-from rulstream.lives.steps import HOLDS
+from rulstream.lives.steps import runs
 from rulstream.lives.timeline import lives_of
 from rulstream.model.timing import RunningRule, Timing, Witness
 from rulstream.tables.columns.header import Header
@@ -49,15 +49,13 @@ def _witnesses(records: Records, rule: RunningRule) -> tuple[Witness, ...] | Non
     order, names = by_time(records.engines, records.times), [one.name for one in records.inputs]
     told = records.values[order, names.index(rule.column)]
     latest = np.maximum.accumulate(np.where(np.isnan(told), 0, np.arange(len(told))))
-    told, threshold = told[latest], np.float32(rule.value)
-    runs = np.array(HOLDS[rule.comparison])[(told >= threshold).astype(int) + (told > threshold)]
-    stands = ~runs & ~np.isnan(told)
+    stands = ~runs(rule, told[latest])
     if stands.sum() < FEWEST_STANDING:
         return None
     found = []
     for place, column in enumerate(records.inputs):
         values = records.values[order, place]
-        running, standing = (values[rows & ~np.isnan(values)] for rows in (runs, stands))
+        running, standing = (values[rows & ~np.isnan(values)] for rows in (~stands, stands))
         if column.levels or column.name == rule.column or min(len(running), len(standing)) == 0:
             continue
         (low, high), (least, most) = (np.quantile(one, USUAL) for one in (running, standing))
