@@ -70,7 +70,8 @@ def _seen(model: Model, lives: Labelled, kind: str, size: float) -> Doubles:
     findings = outputs[:, manifest.quantiles.stop :]
     standing = outputs[:, manifest.sensor_columns(STANDING)][np.arange(CASES), sensor]
     seen = [findings[:, ABNORMAL] + findings[:, DOUBT] > 0, np.isin(standing, [DEPARTED, FAR])]
-    return np.transpose(seen)[np.isfinite(values[lives.lasts, column[lives.lasts]])].astype(float)
+    is_present = np.isfinite(values[lives.lasts, column[lives.lasts]])
+    return np.array(np.transpose(seen)[is_present], np.float64)
 
 
 def _row(data: Path, name: str) -> list[str]:

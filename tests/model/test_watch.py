@@ -12,7 +12,7 @@ from rulstream.model.runtime import Model
 from rulstream.model.verdict import statuses, verdicts
 from rulstream.model.watch import Answer
 from tests.lives import estimate, expected, life, rows, steady_life
-from tests.pumps import pump_rows, save, sound_rows, trained
+from tests.pumps import HEALTHY, pump_rows, save, sound_rows, trained
 
 FORMATS = Path(__file__).parent.parent / "formats"
 LENGTH = 200
@@ -89,7 +89,7 @@ def test_a_departure_of_either_sign_is_never_healthy_and_names_its_sensor(any_mo
     found = {5: [], 10: []}
     for seed in range(20):
         values, place, spread = sound(any_model, seed)
-        rng, span = np.random.default_rng(seed), len(values) // 2
+        rng, span = np.random.default_rng(seed), len(values) * 3 // 4
         shape = SHAPES[kind](np.arange(1, span + 1) / span, rng) * (-1) ** seed * spread[-span:]
         for size, named in found.items():
             verdict = last(any_model, departed(values, place, size * shape))
@@ -263,6 +263,34 @@ def test_the_season_is_normal(tmp_path, explained):
     assert np.mean(np.array(found.to_pylist()) == "healthy") > 0.99
     later[-1]["bearing temp"] += 8 if explained else 60
     assert model.predict(save(tmp_path / "hot.csv", later))["status"].to_pylist()[-1] == "abnormal"
+
+
+def test_a_small_step_shows_in_a_fleet_whose_engines_have_levels_of_their_own(tmp_path):
+    def with_own_levels(table):
+        for row in table:
+            row["vibration"] += np.random.default_rng(int(row["pump"])).normal(0, 1)
+        return table
+
+    history = save(tmp_path / "history.csv", with_own_levels(sound_rows(24)))
+    later = with_own_levels(pump_rows(8, seed=1, length=120, first=50, wear=0))
+    for row in later:
+        if row["pump"] == "050":
+            row["vibration"] += np.clip(row["day"] - 30, 0, 30) / 30
+    found = rulstream.train(history, healthy=True).predict(save(tmp_path / "later.csv", later))
+    assert found["status"].to_pylist() == ["abnormal"] + ["healthy"] * 7
+
+
+def test_a_gateway_that_froze_in_the_history_is_still_noticed(tmp_path):
+    def frozen(table, rows):
+        for row in table[rows]:
+            row |= {name: table[rows.start][name] for name in HEALTHY}
+        return table
+
+    history = save(tmp_path / "history.csv", frozen(sound_rows(20), slice(5, 60)))
+    later = save(tmp_path / "later.csv", frozen(sound_rows(1, seed=1), slice(-5, None)))
+    assert rulstream.train(history, healthy=True).predict(later)["status"].to_pylist() == [
+        "unknown"
+    ]
 
 
 def test_an_unseen_operating_condition_is_stored_and_ages_the_estimate(service, model, values):

@@ -20,6 +20,8 @@ class Pattern(BaseModel):
 class Watch(BaseModel):
     patterns: list[Pattern]
     """One for each of the manifest's conditions."""
+    own_levels: bool = False
+    """Whether the patterns are of the moves from each life's first readings."""
     below: list[list[Positive]]
     above: list[list[Positive]]
     """[view][sensor]: how far a residual may go to each side. `model.watch` names the views."""

@@ -9,8 +9,14 @@ from rulstream.arrays import Floats, Ints
 from rulstream.model.bundle import Manifest
 from rulstream.model.normal import VIEWS, Watch
 from rulstream.model.screening import Conditions
+from rulstream.model.watch_rule import (
+    READINGS_REMEMBERED,
+    Tables,
+    any_outside,
+    state_rows,
+    watch_lives,
+)
 from rulstream.model.watch_rule import Answer as Answer
-from rulstream.model.watch_rule import Tables, any_outside, state_size, watch_lives
 from rulstream.quality import sentinels
 
 Answers = NDArray[np.int8]
@@ -29,7 +35,9 @@ class Watcher:
     def __init__(self, manifest: Manifest, watch: Watch) -> None:
         conditions = Conditions(manifest.conditions, manifest.setting_scales)
         sensors = len(manifest.sensors)
-        self.state_size, self._output_size = state_size(sensors), manifest.output_size
+        rows = state_rows(watch.own_levels)
+        self.state_size = rows * sensors + 1 + READINGS_REMEMBERED
+        self._output_size = manifest.output_size
         self._range = conditions.low.min(axis=0), conditions.high.max(axis=0)
         self._no_answers = np.zeros((0, sensors), np.int8)
         self._no_views = np.zeros((0, VIEWS * sensors), np.float32)
@@ -51,6 +59,7 @@ class Watcher:
             float(watch.memory),
             float(watch.usual_gap),
             watch.repeats,
+            rows,
             manifest.quantiles.stop,
         )
 

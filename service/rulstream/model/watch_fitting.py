@@ -10,9 +10,10 @@ from rulstream.model.normal import VIEWS, Pattern, Watch
 from rulstream.model.resolution import resolutions
 from rulstream.model.screening import Conditions
 from rulstream.model.watch import Watcher
-from rulstream.model.watch_rule import READINGS_REMEMBERED
+from rulstream.model.watch_rule import LEARNING_READINGS, READINGS_REMEMBERED
 
-PARTS = 8
+PARTS, FEWEST_LIVES = 8, 4
+OWN_LEVELS_GAIN = 0.8  # own levels are learned if they cut the residuals to this share
 RARE = 0.0002  # so many of the readings may be glitches
 # A limit is `MARGIN` times the most that training showed, and so many standard deviations more of
 # the parts' means and of their extremes. So it is wide where a few parts leave open what is usual.
@@ -20,6 +21,8 @@ MARGIN, MEANS_APART, EXTREMES_APART = 1.15, 8.0, 3.0
 MOST_ADDED = 6.0  # spreads
 CONSTANT = 0.001  # of its value: how far a sensor that never moved may move
 RIDGE = 0.001
+LEAST_STEPS, FLICKER_STEPS = 1.5, 2.5  # of a sensor's last digit
+FAULTY_SHARE = 0.03  # so much of a history may itself be frozen
 MOST_VALUES, STRETCH = 3_000_000, 200
 UNLIMITED = 1e12
 MEMORY_SHARE = 0.08  # of the cap
@@ -51,25 +54,21 @@ def fit_watch(manifest: Manifest, lives: Lives, steps: Doubles | None = None) ->
     spreads, least = _spreads(conditions, drift, nearest, recorded if steps is None else steps)
     drift /= spreads[nearest]
 
-    follows = np.diff(owners) == 0
-    usual_gap = float(np.quantile(np.diff(cycles)[follows], 0.9)) if follows.any() else 1.0
-    flicker = 2.5 * recorded
-    watch = blind_watch(manifest).model_copy(
-        update={
-            "memory": max(2 * usual_gap, MEMORY_SHARE * manifest.cap)
-            if manifest.has_wear_model
-            else LONG_MEMORY * usual_gap,
-            "usual_gap": usual_gap,
-            "flicker": flicker.tolist(),
-        }
-    )
+    watch = _with_habits(blind_watch(manifest), cycles, sensors, owners, recorded)
+    if manifest.has_wear_model:
+        watch.memory = max(2 * watch.usual_gap, MEMORY_SHARE * manifest.cap)
+
     parts = _parts(owners)
-    moments = [
-        [_moments(drift[(parts == part) & (nearest == n)]) for n in range(len(spreads))]
-        for part in range(parts.max() + 1)
-    ]
-    whole = np.sum(moments, axis=0)
-    extremes, means = [], []
+    moments = _moments(drift, parts, nearest, len(spreads))
+    if owners[-1] >= FEWEST_LIVES - 1:
+        moves = _moments(_moves(drift, owners), parts, nearest, len(spreads))
+        moves[:, :, 1] = 0  # so they are taken about the life's own level, and not their mean
+        own_size, size = (_residual_size(one.sum(0), spreads, least) for one in (moves, moments))
+        if own_size < OWN_LEVELS_GAIN * size:
+            watch.own_levels, moments = True, moves
+
+    # Each part is watched, with no limits yet, by the patterns of the other parts.
+    whole, extremes, means = moments.sum(axis=0), [], []
     for part, own in enumerate(moments):
         watch.patterns = _patterns(whole - own if len(moments) > 1 else whole, spreads, least)
         rows = np.isin(owners, owners[parts == part])
@@ -79,12 +78,23 @@ def fit_watch(manifest: Manifest, lives: Lives, steps: Doubles | None = None) ->
         extremes.append(_extremes(views))
     unsettled = MEANS_APART * np.std(means, axis=0) + EXTREMES_APART * np.std(extremes, axis=0)
     reach = MARGIN * np.max(extremes, axis=0) + np.minimum(unsettled, MOST_ADDED)
-    floors = 1.5 * least.max(axis=0)
-    watch.below, watch.above = _tidy(np.maximum(reach, floors))
+    watch.below, watch.above = _tidy(np.maximum(reach, LEAST_STEPS * least.max(axis=0)))
     watch.patterns = _patterns(whole, spreads, least)
+    return watch
+
+
+def _with_habits(
+    watch: Watch, cycles: Ints, sensors: Floats, owners: Ints, steps: Doubles
+) -> Watch:
+    """How often sound equipment reports, stands still and repeats itself."""
+    follows, flicker = np.diff(owners) == 0, FLICKER_STEPS * steps
+    if follows.any():
+        watch.usual_gap = float(np.quantile(np.diff(cycles)[follows], 0.9))
+    watch.memory = LONG_MEMORY * watch.usual_gap
     longest = _longest_still(sensors, follows, flicker)
-    frozen_after = np.where(longest > LONGEST_STILL, UNLIMITED, (1.5 * longest + 2) * usual_gap)
-    watch.frozen_after, watch.repeats = frozen_after.tolist(), _repeats(sensors, owners)
+    frozen_after = (2 * longest + 4) * watch.usual_gap
+    watch.frozen_after = np.where(longest > LONGEST_STILL, UNLIMITED, frozen_after).tolist()
+    watch.flicker, watch.repeats = flicker.tolist(), _repeats(sensors, owners)
     return watch
 
 
@@ -136,16 +146,35 @@ def _spreads(
 
 def _parts(owners: Ints) -> Ints:
     """Each row's part: whole lives where there are enough, and else stretches of them."""
-    lengths = np.bincount(owners)
-    if len(lengths) >= PARTS // 2:
+    if owners[-1] >= FEWEST_LIVES - 1:
         return owners % PARTS
     return np.unique(np.arange(len(owners)) * PARTS // len(owners), return_inverse=True)[1]
 
 
-def _moments(drift: Doubles) -> Doubles:
-    """[3, sensors, sensors]: for each pair, the rows that have both, their sums and products."""
-    present, seen = np.isfinite(drift).astype(np.float64), np.nan_to_num(drift)
-    return np.array([present.T @ present, seen.T @ present, seen.T @ seen])
+def _moves(drift: Doubles, owners: Ints) -> Doubles:
+    """Each sensor's move from its mean over a life's first readings, for the rows after those."""
+    moves = []
+    for life in np.split(drift, np.flatnonzero(np.diff(owners)) + 1):
+        opening = np.isfinite(life).cumsum(axis=0) <= LEARNING_READINGS
+        level = np.nansum(life * opening, axis=0) / LEARNING_READINGS
+        moves.append(np.where(opening, np.nan, life - level))
+    return np.vstack(moves)
+
+
+def _moments(drift: Doubles, parts: Ints, nearest: Ints, conditions: int) -> Doubles:
+    """[part, condition, 3, sensors, sensors]: the count, sum and product of each pair's rows."""
+    moments = np.zeros((parts.max() + 1, conditions, 3, drift.shape[1], drift.shape[1]))
+    for part, condition in np.ndindex(moments.shape[:2]):
+        some = drift[(parts == part) & (nearest == condition)]
+        present, seen = np.isfinite(some).astype(np.float64), np.nan_to_num(some)
+        moments[part, condition] = present.T @ present, seen.T @ present, seen.T @ seen
+    return moments
+
+
+def _residual_size(moments: Doubles, spreads: Doubles, least: Doubles) -> float:
+    """How much of a typical sensor the others leave unexplained."""
+    precision = np.linalg.inv([one.covariance for one in _patterns(moments, spreads, least)])
+    return float(np.exp(-np.log(precision.diagonal(axis1=1, axis2=2)).mean() / 2))
 
 
 def _patterns(moments: Doubles, spreads: Doubles, least: Doubles) -> list[Pattern]:
@@ -187,9 +216,10 @@ def _extremes(views: Floats) -> Doubles:
 
 
 def _longest_still(sensors: Floats, follows: Flags, flicker: Doubles) -> Doubles:
-    """For each sensor, the most readings in a row that changed by no more than its flicker."""
+    """For each sensor, the most readings in a row that, as a rule, changed by no more than its flicker."""
     moved = ~((np.abs(np.diff(sensors, axis=0)) <= flicker) & follows[:, None])
-    return np.array([np.diff(np.flatnonzero(np.r_[1, one, 1])).max() - 1.0 for one in moved.T])
+    runs = [np.diff(np.flatnonzero(np.r_[1, one, 1])) for one in moved.T]
+    return np.array([np.quantile(one.repeat(one) - 1, 1 - FAULTY_SHARE) for one in runs])
 
 
 def _repeats(sensors: Floats, owners: Ints) -> bool:
@@ -198,7 +228,7 @@ def _repeats(sensors: Floats, owners: Ints) -> bool:
     repeated = np.zeros(len(codes), bool)
     for back in range(1, READINGS_REMEMBERED + 1):
         repeated[back:] |= (codes[back:] == codes[:-back]) & (owners[back:] == owners[:-back])
-    return bool(repeated[np.isfinite(sensors).any(axis=1)].sum() > RARE * len(codes))
+    return bool(repeated[np.isfinite(sensors).any(axis=1)].sum() > FAULTY_SHARE * len(codes))
 
 
 def _tidy(values: Doubles) -> Any:

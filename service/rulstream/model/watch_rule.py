@@ -4,6 +4,8 @@ A sensor has three residuals, in spreads: from the healthy level at its settings
 other sensors tell of it, and from the engine's own past. Each is seen as it is now and averaged at
 two speeds, and one more average tells how rough the sensor is. A sensor is abnormal while any of
 these views goes further than training allows. The anomaly score is how far, with 1 at that limit.
+
+Where each engine has levels of its own, its sensors tell of each other by their moves from those.
 """
 
 import math
@@ -38,14 +40,15 @@ HELD_AT = 1.3
 # once or for longer, or this rough.
 FAR_ONCE, FAR_FOR_LONGER, FAR_ROUGH = 8.0, 3.5, 2.0
 FEW_READINGS = 8  # a past of so many counts half
-LEARNING_READINGS = 20
+LEARNING_READINGS = 12
 READINGS_REMEMBERED = 16
 LARGEST = 1e6  # spreads
 
 # An engine's state is a row of sensors for each average and for each of these. After the rows come
 # the cycles since the wear model saw a reading, and the fingerprints of the last readings.
 # OUT_FOR counts the cycles for which a sensor has been abnormal, or below 0 those of being FAR.
-PAST_LEVEL, PAST_READINGS, SHIFT, TO_LEARN, LAST_VALUE, STILL_FOR, OUT_FOR, ROWS = range(7, 15)
+PAST_LEVEL, PAST_READINGS, SHIFT, TO_LEARN, LAST_VALUE, STILL_FOR, OUT_FOR = range(7, 14)
+OWN_LEVEL, OWN_READINGS = 14, 15  # only where engines have levels of their own
 
 HEALTHY, SPREAD, MEAN = range(3)
 LOW, HIGH, PER_LOW, PER_HIGH = range(4)
@@ -69,6 +72,8 @@ class Tables(NamedTuple):
     memory: float
     usual_gap: float
     repeats: bool
+    rows: int
+    """Of an engine's state."""
     findings: int
     """Their first column in the outputs."""
 
@@ -87,8 +92,8 @@ class Work(NamedTuple):
     score: Floats
 
 
-def state_size(sensors: int) -> int:
-    return ROWS * sensors + 1 + READINGS_REMEMBERED
+def state_rows(own_levels: bool) -> int:
+    return OWN_READINGS + 1 if own_levels else OWN_LEVEL
 
 
 @kernel
@@ -116,7 +121,7 @@ def watch_lives(
         for _ in range(lengths[life]):
             gap, before = float(cycles[row] - before), cycles[row]
             said = answers[row] if len(answers) else unanswered
-            believed[count, 0], believed[count, 1] = before, state[ROWS * sensors] + gap
+            believed[count, 0], believed[count, 1] = before, state[tables.rows * sensors] + gap
             if _watch(tables, values[row], said, gap, state, work, outputs[row], believed[count]):
                 used[life], count = used[life] + 1, count + 1
             if len(views):
@@ -139,8 +144,8 @@ def _watch(
 ) -> bool:
     """One reading. Returns whether the wear model may see what is left of it in `passed`."""
     sensors, findings = len(said), output[tables.findings :]
-    settings, unused_at = len(reading) - sensors, ROWS * sensors
-    memory, values = state[:unused_at].reshape(ROWS, sensors), reading[settings:]
+    settings, unused_at = len(reading) - sensors, tables.rows * sensors
+    memory, values = state[:unused_at].reshape(-1, sensors), reading[settings:]
     found = findings[out.FINDINGS : out.FINDINGS + out.SENSOR_FINDINGS * sensors].reshape(
         -1, sensors
     )
@@ -256,7 +261,7 @@ def _sort_sensors(
     """Tells the sensors that can be judged from those that are ignored, missing or frozen."""
     for n in range(len(values)):
         if said[n]:
-            for row in range(ROWS):
+            for row in range(OWN_LEVEL):
                 memory[row, n] = 0
             memory[TO_LEARN, n] = LEARNING_READINGS if said[n] == Answer.RELEARN else 0
         if said[n] == Answer.IGNORE:
@@ -286,6 +291,8 @@ def _compare(tables: Tables, condition: int, gap: float, state: Floats, work: Wo
     for n in range(sensors):
         if work.standing[n] == out.BELIEVED:
             judged, centred = True, work.drift[n] - tables.levels[condition, MEAN, n]
+            if tables.rows > OWN_LEVEL:
+                centred -= state[OWN_LEVEL * sensors + n]
             for other in range(sensors):
                 work.pull[other] += centred * precision[n, other]
     if not judged:
@@ -293,7 +300,7 @@ def _compare(tables: Tables, condition: int, gap: float, state: Floats, work: Wo
     aside = 0
     for n in range(sensors):
         is_out = state[OUT_FOR * sensors + n] > 0 or state[TO_LEARN * sensors + n]
-        if is_out or work.standing[n] != out.BELIEVED:
+        if is_out or work.standing[n] != out.BELIEVED or _is_new(tables, state, sensors, n):
             aside = _put_aside(precision, n, aside, work)
     for _ in range(sensors + 1):
         _view(tables, precision, gap, state, work)
@@ -343,6 +350,9 @@ def _view(tables: Tables, precision: Doubles, gap: float, state: Floats, work: W
         views[n] = work.drift[n]
         # With fewer others to tell of a sensor, its residual is scaled down to the usual size.
         others[n] = work.pull[n] / math.sqrt(np.float32(abs(work.precision[n]) * precision[n, n]))
+    for n in range(sensors if tables.rows > OWN_LEVEL else 0):
+        if _is_new(tables, state, sensors, n):
+            others[n] = 0
     for n in range(sensors):
         known = readings[n] / (readings[n] + np.float32(FEW_READINGS))
         own[n] = (views[n] - past[n]) * known * nearness
@@ -381,6 +391,9 @@ def _judge(tables: Tables, n: int, gap: float, memory: Floats, work: Work) -> tu
     for view in range(FAST, VIEWS):
         memory[view - FAST, n] = views[view]
     if work.score[n] <= 1:
+        if tables.rows > OWN_LEVEL and memory[OWN_READINGS, n] < LEARNING_READINGS:
+            memory[OWN_READINGS, n] += 1
+            memory[OWN_LEVEL, n] += from_others / memory[OWN_READINGS, n]
         memory[PAST_READINGS, n] += 1
         weight = max(1 / memory[PAST_READINGS, n], min(gap / tables.memory, 1))
         memory[PAST_LEVEL, n] += weight * (drift - memory[PAST_LEVEL, n])
@@ -406,6 +419,12 @@ def _judge(tables: Tables, n: int, gap: float, memory: Floats, work: Work) -> tu
     if moves and _is_towards_limit(tables, n, views[FAST + LEVEL if worst == ROUGH else worst]):
         return out.TOWARDS_LIMIT, residual
     return out.DEPARTED, residual
+
+
+@inner_kernel
+def _is_new(tables: Tables, state: Floats, sensors: int, n: int) -> bool:
+    """Whether the engine's own level of this sensor is still being learned."""
+    return tables.rows > OWN_LEVEL and state[OWN_READINGS * sensors + n] < LEARNING_READINGS
 
 
 @inner_kernel
