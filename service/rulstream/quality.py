@@ -74,8 +74,10 @@ def are_good(name: str, codes: Sequence[Code], good: Collection[str] = ()) -> li
 def _spelled(code: Code) -> int | str:
     """A whole number as its 32 bits, in any notation, and anything else as its words."""
     text = "" if code is None else str(code).strip()[:LONGEST_CODE]
-    if whole := re.fullmatch(r"([+-]?\d{1,10})([.,]0*)?", text):
-        number = int(whole[1])
+    if text.casefold() in ("nan", "null", "n/a"):
+        return ""
+    if re.fullmatch(r"[+-]?\d{1,10}([.,]0*|(\.\d+)?[eE]\+?0?\d)?", text):
+        number = round(float(text.replace(",", ".")))
         # Only UA's codes are large enough to overflow into the sign.
         return number % 2**32 if number <= -UA_NOT_GOOD else number
     if re.fullmatch(r"0[xX][\da-fA-F]{1,8}", text):

@@ -142,13 +142,33 @@ def test_what_can_t_be_seen_is_said_once_and_kept():
     )
 
 
-@pytest.mark.parametrize("name", ["No.", "#", "RECORD", "id", "Sample"])
+@pytest.mark.parametrize("name", ["No.", "#", "RECORD", "Sample"])
 def test_a_row_counter_is_neither_an_id_nor_a_sensor(tmp_path, daily, name):
     rows = [
         {name: n + 7} | {a: b for a, b in row.items() if a != "pump"} for n, row in enumerate(ONE)
     ]
     assert scored(tmp_path, daily, rows).engines()[0] == ["0"]
     assert trained_on(tmp_path, rows).columns == SENSORS
+
+
+def test_a_row_counter_that_is_named_like_an_id_is_asked_about(tmp_path, daily):
+    rows = [{"ID": n} | {a: b for a, b in row.items() if a != "pump"} for n, row in enumerate(ONE)]
+    options = answered(lambda: scored(tmp_path, daily, rows))
+    assert scored(tmp_path, daily, rows, **options).engines()[0] == ["0"]
+    assert_whole(trained_on(tmp_path, [{"ID": n} | row for n, row in enumerate(ROWS)]))
+
+
+@pytest.mark.parametrize("form", ["site/{p}/data/{s}/mean", "plc.{s} [unit: {p}]", "{s} ({p})"])
+def test_a_model_s_sensor_is_found_within_any_tag(daily, form):
+    content = tall("tag time value", lambda p, s, day, v: [form.format(p=p, s=s), day, v])
+    assert_readings_whole(found := read_readings(content, daily).accepted(daily))
+    assert found.engines()[0] == PUMPS
+
+
+def test_a_row_a_tag_under_unknown_names_is_asked_about(daily):
+    content = tall("wann was wieviel", lambda p, s, day, v: [day, f"{p}.{s}", v])
+    hints = Hints.of(**answered(lambda: read_readings(content, daily)))
+    assert_readings_whole(read_readings(content, daily, hints).accepted(daily))
 
 
 def test_a_logger_s_header_of_four_rows_is_read(daily):

@@ -58,6 +58,11 @@ UNASKED = {
         | P-02 | 21.01.2025 | planned   |
         +------+------------+-----------+
         Printed by user 7""",
+    "more around the ids": """Where,date,type,Cancelled on,Completion
+        Pump P-01 (feed),2025-01-10,failure,,2025-01-14
+        HALL-P-02,2025-01-10,planned,,2025-01-21
+        P-03,2025-01-10,planned,2025-01-12,2025-01-12
+        P-04,2025-01-10,planned,,0000-00-00""",
     "a total": """asset,date,type,hours
         P-01,2025-01-14,failure,4
         P-02,2025-01-21,planned,2
@@ -78,6 +83,11 @@ ASKED = {
         P-02,2025-01-21,PM,New bearings
         P-02,2025-01-28,PM,Oil change
         P-01,2025-01-29,PM,Vibration route""",
+    "upkeep under other names": """asset,date,type,Job plan,description
+        P-01,2025-01-14,CM,,Seized
+        P-02,2025-01-21,PM,OVERHAUL,
+        P-02,2025-01-28,PM,LUBE-1M,
+        P-01,2025-01-29,CM,,Cleaned the sight glass""",
     "merged cells": """asset,date,type
         P-01,2025-01-14,failure
         P-02,2025-01-21,planned

@@ -14,7 +14,12 @@ FLOW = SENSORS.index("flow")
 @pytest.mark.parametrize(
     ("name", "good", "bad", "unclear"),
     [
-        ("quality", [192, "216", "0xC0", 192.0, None, ""], [24, 68, "0x18"], [0, 1, 100, "raw"]),
+        (
+            "quality",
+            [192, "216", "0xC0", 192.0, "1.92E+02", np.nan, None, ""],
+            [24, 68, "0x18"],
+            [0, 1, 100, "raw"],
+        ),
         ("quality", [0x00960000], [2**31, 0x40A40000, -2147155968, "0x80050000"], [-1]),
         ("StatusCode", [0, "0x0"], [2**31], []),
         ("q", [True, "GOOD", "Good_LocalOverride", "OK"], [False, "BadTimeout", "Not Good"], [0]),

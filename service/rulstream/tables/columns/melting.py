@@ -81,8 +81,8 @@ def _tag_columns(table: Table, hints: Hints, known: Header, kept: str | None) ->
     pattern = hints.tag_pattern or find_pattern(names, known, kept)
     parts = parted(names, pattern, known) if pattern and dates else {}
     tags = [n for n in free if table.names[n] in parts]
-    if not pattern or hints.tag_pattern or any(known.has(one) for _, one in parts.values()):
-        return tags
+    if not pattern or hints.tag_pattern or known.names:
+        return tags if hints.tag_pattern or any(known.has(one) for _, one in parts.values()) else []
     # With no model to know the sensors, these may as well be the parts of one machine.
     engines = {engine for engine, _ in parts.values()}
     if len(engines) < 2 or not all(NUMBERED.match(one) and not one.isdecimal() for one in engines):

@@ -20,7 +20,7 @@ from rulstream.tables.columns.identity import counts_rows
 from rulstream.tables.columns.times import holds_dates, holds_times_of_day, is_dated
 from rulstream.tables.grouping import changes, group_count, groups_of
 from rulstream.tables.hints import ROW_ORDER, Hints
-from rulstream.tables.parsing.table import SAMPLE_ROWS, SHEET, Table
+from rulstream.tables.parsing.table import SAMPLE_ROWS, SHEET, Table, quote
 from rulstream.tables.questions import Question, option
 
 COUNTS_DOWN = re.compile(r"rul|remain|left|ttf|tofail|until")
@@ -29,8 +29,9 @@ _CALENDAR = {"year": 2100, "month": 12, "week": 53, "day": 31, "weekday": 7, "ho
 # These may also head a sensor or a state, so they name the id only where the cells agree.
 EQUIPMENT = re.compile(
     r"(pump|motor|compressor|fan|turbine|generator|bearing|battery|cell|filter|disk|drive|"
-    r"vehicle|truck|rig|host|tag)(id|no|nr|num|number|name)?"
+    r"vehicle|truck|rig|element|host|tag)(id|no|nr|num|number|name)?"
 )
+_IDENTIFIER = re.compile(rf".*(id|no|nr|num|number)|{SHEET}")
 MOST_LABELS = 4
 
 ClockColumns = tuple[int, ...]
@@ -80,15 +81,33 @@ def no_clock(table: Table, header: Header) -> Question:
     )
 
 
+def tag_answer(table: Table) -> str:
+    """The options for the likeliest columns, should this be a table with one row a tag."""
+    sample = table.sample(SAMPLE_ROWS)
+    columns = [n for n in range(table.width) if not holds_dates(table, n)] or [0]
+    tag = max(columns, key=lambda n: sample.numbers(n).is_text * len(sample.distinct(n)[0]))
+    value = max(columns, key=lambda n: int((sample.numbers(n).values % 1 > 0).sum()))
+    return f"{option('tag', table.name(tag))} {option('value', table.name(value))} for a row a tag"
+
+
+def _counts_samples(table: Table, column: int, clock: ClockColumns) -> bool:
+    is_vague = key(table.name(column)).startswith(("id", "serial"))
+    return is_vague and bool(clock) and len(table) > 10 and counts_rows(table, column)
+
+
 def settled_keys(
     table: Table, header: Header, hints: Hints, engine: int | None, clock: ClockColumns
 ) -> Keys:
     """`engine` is the column that has an id's name, if any does."""
     header.taken.update(clock)
-    is_doubtful = engine is not None and not hints.id and key(table.name(engine)) == "id"
-    if is_doubtful and engine is not None and clock and counts_rows(table, engine):
-        is_series = group_count(*_codes(table, clock)) == len(table) > 10
-        engine = None if is_series or _labels(table, header) else engine
+    # A column of such a name may only number the rows.
+    if engine is not None and not hints.id and _counts_samples(table, engine, clock):
+        name = table.names[engine]
+        if group_count(*_codes(table, clock)) == len(table):
+            doubt = f"column {quote(name)} may number the rows of one engine, or be the id"
+            raise Question(doubt, option("ignore", name), option("id", name))
+        other = _unnamed_id(table, header, clock)
+        engine = engine if other is None else other
     if engine is None and not hints.engine:
         engine = _unnamed_id(table, header, clock)
     header.taken.update(() if engine is None else [engine])
@@ -184,7 +203,7 @@ def _unnamed_id(table: Table, header: Header, clock: ClockColumns) -> int | None
     def is_like_ids(column: int) -> bool:
         cells, codes = table.distinct(column)
         if table.numbers(column).is_text and all(re.search(r"\d", cell) for cell in cells):
-            return True
+            return len(cells) > 1 or column < MOST_LABELS
         # An engine's rows usually stand together, where a mode comes and goes.
         is_first = column == 0 or table.names[column] == SHEET
         return is_first and int(np.count_nonzero(np.diff(codes))) < len(cells)
@@ -193,14 +212,16 @@ def _unnamed_id(table: Table, header: Header, clock: ClockColumns) -> int | None
     found = parting or [*filter(is_like_ids, labels)]
     for column in found:
         name = key(table.names[column])
-        if EQUIPMENT.fullmatch(name) or (name == SHEET and parting):
+        if EQUIPMENT.fullmatch(name) or (parting and _IDENTIFIER.fullmatch(name)):
             return column
     if not found:
         return None
     raise Question(
         f"no column is named as the engine's id, and {table.labels(found)} may hold it",
         *(option("id", table.names[column]) for column in found[:MOST_LABELS]),
-        option("engine", "{engine}") + " if the file is of one engine",
+        tag_answer(table)
+        if parting
+        else option("engine", "{engine}") + " for a file of one engine",
     )
 
 

@@ -17,6 +17,7 @@ from rulstream.tables.layout.keys import (
     likely_clocks,
     no_clock,
     settled_keys,
+    tag_answer,
     with_partner,
 )
 from rulstream.tables.parsing.dates import DAY
@@ -154,9 +155,11 @@ def _by_position(
         if len(fitting) > 1 or not runs:
             cause = f"it has {len(free)} columns of numbers for the model's {len(named)}"
         raise InvalidInput(f"position does not tell the columns: {cause}. Name them with --column")
-    raise Question(
-        f"{doubt}, only {table.labels(range(table.width))}",
+    answers = [
         option("column", mapping),
-        f"{option('tag', 'COLUMN')} {option('value', 'COLUMN')} if it has one row a tag",
-        f"{option('tag_pattern', '{engine}.{sensor}')} as its tags are named",
-    )
+        option("tag_pattern", "{engine}.{sensor}") + ", or as your tags are named",
+    ]
+    if set(named) == {None}:
+        is_tall = not table.tags and len(free) < len(named)
+        answers = [tag_answer(table), answers[0]] if is_tall else answers[::-1]
+    raise Question(f"{doubt}, only {table.labels(range(table.width))}", *answers)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import product
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,6 +14,7 @@ from rulstream.tables.columns.header import Header
 SEPARATORS, WEAK_SEPARATORS = ".:/\\|", " _-"
 MOST_PARTS, SAMPLE_TAGS = 4, 500
 NUMBERED = re.compile(r"(?!s(ensor)?[ _]?\d)\D*\d", re.IGNORECASE)  # as P-05, but not sensor_5
+ID_LIKE = re.compile(r"[^\W\d_]+[-_ ]?\d+[^\W_]*")
 _MEASURED = re.compile(r"[._/:](PV|F_CV|value|val)$", re.IGNORECASE)
 
 Parts = dict[str, tuple[str, str]]
@@ -25,7 +27,7 @@ def find_pattern(tags: list[str], known: Header, kept: str | None) -> str | None
     if kept and any(known.has(sensor) for _, sensor in parted(tags, kept, known).values()):
         return kept
     fitting = []
-    for pattern, is_weak in _patterns(tags):
+    for pattern, is_weak in _patterns(tags, known):
         parts = parted(tags, pattern, known)
         numbered = sum(bool(NUMBERED.match(engine)) for engine, _ in parts.values())
         engines, sensors = ({one[n] for one in parts.values()} for n in (0, 1))
@@ -36,16 +38,27 @@ def find_pattern(tags: list[str], known: Header, kept: str | None) -> str | None
     return min(fitting, key=lambda one: one[0])[1] if fitting else None
 
 
-def _patterns(tags: list[str]) -> Iterator[tuple[str, bool]]:
+def _patterns(tags: list[str], known: Header) -> Iterator[tuple[str, bool]]:
     text = "".join(tags)
     for label in dict.fromkeys(re.findall(r'[{,] ?(\w+)="', tags[0] if tags else "")):
         yield f'{{sensor}}{{*{label}="{{engine}}"*', False  # Prometheus's
     start = "*sensor." if any(tag.startswith("sensor.") for tag in tags) else ""  # Home Assistant's
     ends = [found[0] for tag in tags if (found := _MEASURED.search(tag))][:1]
-    for separator in filter(text.__contains__, SEPARATORS + WEAK_SEPARATORS):
+    ends += [one for one in ")]" if all(tag.endswith(one) for tag in tags)]
+    for separator in filter(text.__contains__, [*SEPARATORS, " (", " [", *WEAK_SEPARATORS]):
         for pair in (["{engine}", "{sensor}"], ["{sensor}", "{engine}"]):
             for end in (*ends, ""):
-                yield start + separator.join(pair) + end, separator in WEAK_SEPARATORS
+                yield start + separator.join(pair) + end, separator not in SEPARATORS
+    # Whatever else a tag holds, a known sensor and an id show where each stands in it.
+    for tag, name in product(tags[:3], known.names[:SAMPLE_TAGS]):
+        if name in tag:
+            rest = tag.replace(name, "{sensor}", 1)
+            ids = ID_LIKE.findall(tag.replace(name, " ", 1))[-MOST_PARTS:]
+            yield from (
+                (rest.replace(one, "{engine}", 1), True)
+                for one in ids
+                if "}{" not in rest.replace(one, "{}", 1)
+            )
 
 
 def parted(tags: list[str], pattern: str, known: Header) -> Parts:
@@ -67,7 +80,7 @@ def parted(tags: list[str], pattern: str, known: Header) -> Parts:
 
 def _parts(tags: list[str], matches: list[dict[str, str] | None]) -> Parts:
     parts = {
-        tag: (one.get("engine", "").replace("/", ".").strip(". "), one["sensor"])  # No id has a /.
+        tag: (one.get("engine", "").replace("/", ".").strip(". -"), one["sensor"])  # No id has a /.
         for tag, one in zip(tags, matches, strict=True)
         if one
     }

@@ -19,13 +19,15 @@ from rulstream.tables.parsing.table import Table, quote
 from rulstream.tables.questions import option
 
 _TYPES = "int|integer|long|float|double|dbl|real|num|numeric|analog|discrete|bool|str|string|text"
-_VALUE = re.compile(rf"({_TYPES}|tag|var)?val(ue)?|val(ue)?({_TYPES})|({_TYPES})v|reading|wert")
+_VALUE = re.compile(
+    rf"({_TYPES}|tag|var|iptrend)?val(ue)?|val(ue)?({_TYPES})|({_TYPES})v|reading|(mess)?wert"
+)
 # In order of preference: beside `parameter`, a `tag` is the machine's.
 TAG_WORDS = (
     *("field", "sensor", "signal", "parameter", "param", "variable", "var", "metric", "channel"),
     *("attribute", "tag", "tagname", "point", "item", "series", "topic", "measurement"),
 )
-TAG_NAMES = ("tagpath", "varname", "entity_id", "node_id", "name", "key", "path")
+TAG_NAMES = ("tagpath", "varname", "entity_id", "node_id", "name", "key", "path", "alias")
 
 
 @dataclass(frozen=True)

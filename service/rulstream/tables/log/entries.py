@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +17,8 @@ from rulstream.tables.columns.times import holds_dates, read_times
 from rulstream.tables.escaping import unescape
 from rulstream.tables.hints import Hints
 from rulstream.tables.layout.keys import with_partner
+from rulstream.tables.layout.tag_names import ID_LIKE
+from rulstream.tables.log.kinds import NO, YES
 from rulstream.tables.parsing.dates import DAY
 from rulstream.tables.parsing.table import Table, listed, quote
 from rulstream.tables.questions import Question, option
@@ -26,10 +28,14 @@ UNKNOWN, BLANK = -1, -2
 # With the codes of Maximo and SAP.
 _DONE = re.compile(r"closed?|comp(leted?)?|done|finished|resolved|teco|clsd|cnf|noco")
 _CALLED_OFF = re.compile(r"can|cancell?ed|rejected|deleted|void|dlfl|ncmp|not")
-_OPEN = re.compile(r"open|pending|progress|inprg|w?appr|approved|wsch|wmatl|crtd|rel|osno|hold")
+_OPEN = re.compile(
+    r"open|new|draft|requested|planned|scheduled|waiting|pending|progress|hold|approved|"
+    r"inprg|w?appr|wsch|wmatl|crtd|rel|osno"
+)
+_A_STATE = re.compile(rf"{_DONE.pattern}|{_CALLED_OFF.pattern}|open|in progress")
 _A_KIND = re.compile(r"fail\w*|breakdown|corrective|prevent\w*")
 _FINISH = re.compile(r"finish|complet|closed?|done|resolved|end(e|date|time)?$")
-_INTENDED = re.compile(r"sched|targ|plan|basic|due|next|forecast|required")
+_INTENDED = re.compile(r"sched|targ|plan|basic|due|next|forecast|required|cancel")
 
 
 def _holding(table: Table, column: int, pattern: re.Pattern[str]) -> Flags:
@@ -37,23 +43,38 @@ def _holding(table: Table, column: int, pattern: re.Pattern[str]) -> Flags:
     return np.array([any(map(pattern.fullmatch, name_words(one))) for one in cells])[codes]
 
 
+def _core(name: str) -> str:
+    return plain([name.split(".")[-1], *ID_LIKE.findall(name.split(".")[-1])][-1])
+
+
+def _unique(pairs: Iterable[tuple[str, int]]) -> dict[str, int]:
+    """Without the spellings that would fit two."""
+    found = list(pairs)
+    counts = Counter(spelling for spelling, _ in found)
+    return {spelling: n for spelling, n in found if counts[spelling] == 1}
+
+
 def engines_of(table: Table, header: Header, hints: Hints, engine_ids: Sequence[str]) -> Ints:
     """Places in `engine_ids`, `UNKNOWN` or `BLANK`, by the column that names most of them."""
     number = {engine_id: n for n, engine_id in enumerate(engine_ids)} | {"": BLANK}
     if hints.log_id in number and not header.has(hints.log_id):
         return np.full(len(table), number[hints.log_id])
-    # A log may spell P-05 as p5, or leave out the site that a tag begins with.
-    spellings = [(plain(cut), n) for one, n in number.items() for cut in {one, one.split(".")[-1]}]
-    counts = Counter(spelling for spelling, _ in spellings)
-    loosely = {spelling: n for spelling, n in spellings if counts[spelling] == 1}
+    # A log may spell P-05 as p5, and either side may have more around it, as Site1.P-05 has.
+    whole = _unique((plain(one), n) for one, n in number.items())
+    by_core = _unique((_core(one), n) for one, n in number.items())
 
     def places(column: int) -> Ints:
         cells, codes = table.distinct(column)
-        found = [number.get(unescape(cell), loosely.get(plain(cell), UNKNOWN)) for cell in cells]
-        return np.array(found, np.int64)[codes]
+        cores = _unique((_core(cell), n) for n, cell in enumerate(cells))
+        found = np.full(len(cells), UNKNOWN)
+        for n, cell in enumerate(cells):
+            by_its_core = whole.get(_core(cell), UNKNOWN) if _core(cell) in cores else UNKNOWN
+            loosely = whole.get(plain(cell), by_core.get(plain(cell), by_its_core))
+            found[n] = number.get(unescape(cell), loosely)
+        return found[codes]
 
     def shapes(ids: Sequence[str]) -> set[str]:
-        return {re.sub(r"\d+", "0", plain(one.split(".")[-1])) for one in ids}
+        return {re.sub(r"\d+", "0", _core(one)) for one in ids}
 
     if hints.log_id:
         column = header.take_given(hints.log_id, "--log-id", table)
@@ -112,19 +133,18 @@ def done_rows(table: Table, header: Header, wanted: Flags) -> Flags:
     """Those of the `wanted` entries whose work was done, if any column tells."""
     for column in header.free():
         name, cells = table.names[column], np.array(table.texts(column))
-        is_named = bool({"status", "state", "stat"} & set(name_words(name)))
+        words, said = name_words(name), set(np.char.lower(cells).tolist())
         done, off, later = (_holding(table, column, one) for one in (_DONE, _CALLED_OFF, _OPEN))
-        is_state = is_named or ((done | off | later) & (np.char.count(cells, " ") < 2)).mean() > 0.5
-        if _DONE.fullmatch(key(name)) or _CALLED_OFF.fullmatch(key(name)):
-            said = np.isin(np.char.lower(cells), ["1", "true", "yes", "y", "x"])
-            if not said.any():
-                continue
-            done, off = said == bool(_DONE.fullmatch(key(name))), np.zeros(len(table), bool)
-            later = ~done
+        is_state = {"status", "state", "stat"} & set(words) or any(map(_A_STATE.fullmatch, said))
+        is_ticked = ~np.isin(np.char.lower(cells), list(NO))
+        if words and words[0].startswith("cancel"):
+            done, off = ~is_ticked, is_ticked
+        elif _DONE.fullmatch(key(name)) and said <= YES | NO:
+            done, off = is_ticked, ~is_ticked
         elif (
-            holds_dates(table, column)
-            or _holding(table, column, _A_KIND).mean() > 0.5
-            or not is_state
+            not is_state
+            or holds_dates(table, column)
+            or (_holding(table, column, _A_KIND).any() and not done.any())
         ):
             continue
         header.taken.add(column)
@@ -161,7 +181,7 @@ def times_of(table: Table, header: Header, hints: Hints, dated: bool) -> tuple[D
             *(option("log_date", one) for one in [*map(table.name, best or found)] or ["COLUMN"]),
         )
     clock = with_partner(table, header, best[0])[:2][-1]
-    header.taken.update(clock, found)
+    header.taken.update(clock)
     table.notices.append(f"A life ends at column {table.label(best[0])}.")
     rows, faults = np.arange(len(table)), set(table.faults)
     if not any(cells := table.texts(best[0])):
@@ -171,8 +191,8 @@ def times_of(table: Table, header: Header, hints: Hints, dated: bool) -> tuple[D
     times = read_times(table, clock, rows, hints, dated).values
     wall = read_times(table, clock, rows, replace(hints, timezone="UTC"), dated).values
     if best[0] in finishes or len(found) > 1:  # Work that is not finished has no date yet.
-        for row in set(table.rows[np.array(cells) == ""].tolist()) - faults:
-            del table.faults[row]
+        for row in set(table.rows[[not re.search("[1-9]", one) for one in cells]]) - faults:
+            table.faults.pop(row, None)
     # A spreadsheet writes a bare date with the time 00:00.
     is_day = (
         (wall % DAY == 0) & dated & np.array([not re.search(r":.*[Z+-]", one) for one in cells])

@@ -30,13 +30,12 @@ _WORDS = {
     ),
     PLANNED: re.compile(r"planned|prevent(at)?ive|pm|scheduled|predictive|pdm|proactive"),
 }
-_ROUTINE = re.compile(
-    r"inspect|check|lub|greas|\boil|clean|calibrat|\btest|routine|\bnot?\b|\bnon\b"
-)
+_UPKEEP = re.compile(r"inspect|check|lub|greas|clean|calibrat|adjust")
+_ROUTINE = re.compile(rf"{_UPKEEP.pattern}|\boil|\btest|routine|\bno[nt]?\b")
 _RENEWAL = re.compile(r"renew|replac|overhaul|rebuil|refurbish|chang|swap|repair|\bnew\b")
 _EXACT = {kind: kind for kind in ABOUT_A_SENSOR} | {"overhaul": PLANNED}
 _EXACT |= dict.fromkeys(("note", *TAKING_IN_HAND), IGNORED)
-_YES, _NO = {"1", "true", "yes", "y", "x"}, {"0", "false", "no", "n", ""}
+YES, NO = {"1", "true", "yes", "y", "x"}, {"0", "false", "no", "n", ""}
 
 
 class Meaning(NamedTuple):
@@ -47,51 +46,53 @@ class Meaning(NamedTuple):
 
 def meanings(table: Table, header: Header, hints: Hints, name: str) -> list[Meaning]:
     """`name` is the log's own, which stands for the type where no column has one."""
-    cells = {n: table.texts(n) for n in header.free()}
+    cells = {n: table.texts(n) for n in header.free() if not _is_of_the_machine(table.names[n])}
     flags = {n: kind for n in cells if (kind := _flag_kind(table.names[n], cells[n]))}
-    texts = [n for n in cells if n not in flags and _is_description(table, n)]
-    others = [n for n in cells if n not in flags and n not in texts]
-    understood = {n: sum(bool(_kind(cell)) for cell in cells[n]) for n in others + texts}
-    types = [n for n in others if _TYPE.fullmatch(key(table.names[n]))]
-    types = types or ([] if flags else [n for n in others if understood[n]] or texts)
+    others = [n for n in cells if n not in flags and table.numbers(n).is_text]
+    texts = [n for n in others if any(map(_TEXT.fullmatch, name_words(table.names[n])[-1:]))]
+    understood = {n: sum(bool(_kind(cell)) for cell in cells[n]) for n in cells}
+    types = [n for n in cells if n not in flags and _TYPE.fullmatch(key(table.names[n]))]
     if hints.log_kind:
         types = [header.take_given(hints.log_kind, "--log-kind", table)]
+    elif not types and not flags:
+        types = [n for n in others if understood[n]] or texts
     column = max(types, key=lambda one: understood.get(one, 0), default=None)
+    words = [name] * len(table) if column is None else table.texts(column)
+    # An answer about a type says nothing of a description in which that word happens to stand.
+    of_types = set() if column in texts else {word.casefold() for word in words}
+    phrases = sorted(hints.event.keys() - of_types - {""}, key=len, reverse=True)
     asked: Counter[tuple[str, str]] = Counter()
-    answers = sorted(hints.event.items(), key=lambda answer: -len(answer[0]))
 
-    def meaning(row: int) -> Meaning:
-        said = {kind if cells[n][row].casefold() in _YES else "no" for n, kind in flags.items()}
+    def meaning(row: int, word: str) -> Meaning:
+        said = {kind for n, kind in flags.items() if cells[n][row].casefold() in YES}
         is_failure = FAILED in said or (PLANNED in flags.values() and PLANNED not in said)
-        word = name if column is None else cells[column][row]
         if column is None and flags:
             word = FAILED if is_failure else PLANNED
-        notes = [
-            cells[n][row] for n in dict.fromkeys(texts + types) if n != column and cells[n][row]
-        ]
-        text = next((cells[n][row] for n in texts if n != column and cells[n][row]), "")
         given = hints.event.get(word.casefold()) or (hints.event.get("") if word == name else None)
-        kind = given or (column in texts and _answer([word], answers)) or _kind(word)
-        if is_failure and kind in (None, PLANNED):
-            kind = FAILED
-        if kind not in ABOUT_A_SENSOR and (own := _answer(notes, answers)):
+        kind = FAILED if is_failure and (given or _kind(word)) in (None, PLANNED) else None
+        kind = kind or given or _kind(word)
+        notes = {cells[n][row].casefold(): cells[n][row] for n in others if n != column}
+        text = next((cells[n][row] for n in texts if n != column and cells[n][row]), "")
+        # Only its whole description overrules a failure.
+        if own := hints.event.get(text.casefold() or "\0"):
             return Meaning(FAILED if (own, kind) == (PLANNED, FAILED) else own, ("", ""))
-        routine = [one for one in notes if _ROUTINE.search(one.casefold())]
-        renews = any(_RENEWAL.search(one.casefold()) for one in {word, *notes} - {*routine})
+        if kind in (None, PLANNED) and (own := _phrase([word.casefold(), *notes], phrases)):
+            return Meaning(hints.event[own], ("", ""))
+        routine = [one for one in notes if _ROUTINE.search(one)]
+        renews = any(map(_RENEWAL.search, {word.casefold(), *notes} - {*routine}))
         if not kind:
             asked[word, IGNORED if _ROUTINE.search(word.casefold()) else ""] += 1
         elif kind == PLANNED and not renews and (routine or (text and not given)):
-            asked[[*routine, text][0], IGNORED] += 1
+            asked[notes[routine[0]] if routine else text, IGNORED] += 1
+        elif kind == FAILED and _UPKEEP.match(text.casefold()):
+            asked[text, IGNORED] += 1
         return Meaning(kind or IGNORED, (text, "" if given else word))
 
-    found = [meaning(row) for row in range(len(table))]
-    if asked:
-        words = sorted(word for word, _ in asked.most_common(MOST_ASKED))
-        kinds = [
-            f"{word}={kind or (PLANNED if n else FAILED)}" for n, (word, kind) in enumerate(words)
-        ]
+    found = [meaning(row, word) for row, word in enumerate(words)]
+    if unclear := sorted(one for one, _ in asked.most_common(MOST_ASKED)):
         raise kinds_question(
-            f"it is unclear what {listed([quote(w) for w, _ in words])} means", kinds
+            f"it is unclear what {listed([quote(word) for word, _ in unclear])} means",
+            (f"{a}={b or (PLANNED if n else FAILED)}" for n, (a, b) in enumerate(unclear)),
         )
     return found
 
@@ -105,27 +106,21 @@ def kinds_question(doubt: str, answers: Iterable[str]) -> Question:
     )
 
 
-def _answer(notes: list[str], answers: Iterable[tuple[str, str]]) -> str | None:
-    """The first answer whose words stand in one of these texts."""
-    text = "\n".join(notes).casefold()
-    for word, kind in answers:
-        if word and word in text and re.search(rf"(?<!\w){re.escape(word)}(?!\w)", text):
-            return kind
-    return None
+def _phrase(texts: list[str], phrases: list[str]) -> str | None:
+    """The first that stands in one of the texts, as whole words."""
+    text = "\n".join(texts)
+    found = (one for one in phrases if one in text)
+    return next((one for one in found if re.search(rf"(?<!\w){re.escape(one)}(?!\w)", text)), None)
 
 
-def _is_description(table: Table, column: int) -> bool:
-    """Of the work, and not of the machine or its place."""
-    words = name_words(table.names[column])
-    is_named = any(map(_TEXT.fullmatch, words[-1:])) and not {*THINGS, "location"} & set(words)
-    return is_named and table.numbers(column).is_text
+def _is_of_the_machine(name: str) -> bool:
+    words = set(name_words(name))
+    return bool({*THINGS, "location", "model"} & words) and not _kind(" ".join(words))
 
 
 def _flag_kind(name: str, cells: list[str]) -> str | None:
     """What a yes means, in a column such as `Breakdown` or `preventive`."""
-    return (
-        _kind(" ".join(name_words(name))) if set(map(str.casefold, cells)) <= _YES | _NO else None
-    )
+    return _kind(" ".join(name_words(name))) if set(map(str.casefold, cells)) <= YES | NO else None
 
 
 @functools.lru_cache(maxsize=1024)

@@ -32,6 +32,7 @@ class Entry(NamedTuple):
     earliest: float
     words: tuple[str, str]
     place: str
+    order: str
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,9 @@ def read_logs(fleet: Records, hints: Hints, model: Manifest | None) -> Log | Non
     repeats = []
     for one in found:
         last = repairs[-1] if repairs and repairs[-1].engine == one.engine else None
-        is_near = last and one.at - last.at <= within * fleet.clock.dated
+        is_near = last and (
+            one.at - last.at <= within * fleet.clock.dated or "" != one.order == last.order
+        )
         # A failure soon after a planned overhaul is news, and no second entry of that.
         if last and is_near and (one.planned or not last.planned):
             repeats.append(one.place)
@@ -118,8 +121,8 @@ def _entries(source: Source, fleet: Records, given: Hints, kept: dict[str, Any])
                 *(option("log_blank_id", one) for one in ("above", "ignore")),
             )
         table, rows = table.without(~chosen), np.flatnonzero(chosen)
-        column = header.take(["sensor", "tag"])
-        sensors = [""] * len(table) if column is None else table.texts(column)
+        columns = map(header.take, (["sensor", "tag"], ["order", "work order", "wonum"]))
+        sensors, orders = ([""] * len(table) if n is None else table.texts(n) for n in columns)
         found = []
         for n, (kind, words) in enumerate(meanings(table, header, hints, Path(name).name)):
             row, place = rows[n], f"{name}, row {table.rows[n]}"
@@ -127,7 +130,15 @@ def _entries(source: Source, fleet: Records, given: Hints, kept: dict[str, Any])
                 add_event(fleet, engines[row], kind, sensors[n], earliest[row], None)
             elif kind in (FAILED, PLANNED):
                 found.append(
-                    Entry(engines[row], at[row], kind == PLANNED, earliest[row], words, place)
+                    Entry(
+                        engines[row],
+                        at[row],
+                        kind == PLANNED,
+                        earliest[row],
+                        words,
+                        place,
+                        orders[n],
+                    )
                 )
     fleet.notices += [f"{name}: {notice}" for notice in table.notices]
     return found
