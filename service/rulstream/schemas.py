@@ -12,14 +12,13 @@ EventKind = Literal["overhaul", "sensor_fault", "new_normal", "note", "acknowled
 
 
 class Reason(TypedDict):
-    """Why an engine is not healthy. `since` is a cycle, and `since_time` that cycle's time."""
+    """Why an engine is not healthy. `since` is a cycle."""
 
     kind: ReasonKind
     sensor: str | None
     value: float | None
     expected: float | None
     since: int | None
-    since_time: NotRequired[str | None]
     text: str
 
 
@@ -31,7 +30,7 @@ class InHand(TypedDict):
     kind: Literal["acknowledged", "work_order"]
     by: str | None
     until: str | None
-    note: NotRequired[str | None]
+    note: str | None
 
 
 class Prediction(TypedDict):
@@ -50,11 +49,11 @@ class Prediction(TypedDict):
     warnings: list[str]
     model: str
     updated_at: str
-    life: NotRequired[int]
-    anomaly: NotRequired[float]
-    reasons: NotRequired[list[Reason]]
-    standing_since: NotRequired[str | None]
-    in_hand: NotRequired[InHand | None]
+    life: int
+    anomaly: float
+    reasons: list[Reason]
+    standing_since: str | None
+    in_hand: InHand | None
     failure_probability: NotRequired[float | None]
 
 
@@ -210,8 +209,8 @@ class ClosedLife(TypedDict):
     cycle: int
     time: str | None
     failed: bool
-    id: NotRequired[str]
-    notices: NotRequired[list[str]]
+    id: str
+    notices: list[str]
 
 
 class Forecast(TypedDict):

@@ -46,9 +46,8 @@ def test_events_keep_their_ids_and_a_repeated_id_is_a_retry(either, manifest, en
     ("fields", "said"),
     [
         ({"kind": "repair"}, "kind"),
-        ({"kind": "overhaul"}, "failed"),
         ({"kind": "sensor_fault"}, "sensor"),
-        ({"kind": "new_normal", "sensor": "nonsense"}, "nonsense"),
+        ({"kind": "new_normal", "sensor": "nonsense"}, "sensor_21"),
         ({"kind": "note", "id": "a/b"}, "id"),
         ({"kind": "note", "note": "x" * 2001}, "note"),
         ({"kind": "note", "who": "me"}, "who"),
@@ -93,7 +92,8 @@ def test_a_renamed_engine_keeps_its_lives_and_events(either, manifest, engine, v
         client.rename(engine, new := f"{engine} ü")
         assert estimate(client.rul(new)) == near(estimate(before[0]))
         assert client.history(new, life=1) == before[1] | {"engine_id": new}
-        assert client.events(new) == before[2]
+        *kept, renamed = client.events(new)
+        assert kept == before[2] and engine in renamed["note"]
         with pytest.raises(NotFound):
             client.rul(engine)
     assert "to:" in problem(either.post(f"/v1/engines/{new}/rename", json={"to": "a/b"}), 422)

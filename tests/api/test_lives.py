@@ -10,8 +10,8 @@ def test_an_overhaul_starts_a_new_life_and_keeps_the_old(either, model, manifest
     post_many(either, rows(manifest, engine, values))
     before = get(either, engine, "history")
     closed = {"engine_id": engine, "life": 1, "cycle": 200, "time": None, "failed": True}
-    assert overhaul(either, engine, failed=True).json() == closed
-    assert overhaul(either, engine, failed=True).json() == closed
+    first, retried = (overhaul(either, engine, failed=True).json() for _ in range(2))
+    assert first == retried == closed | {"id": first["id"], "notices": []}
     assert "overhaul" in problem(either.get(f"/v1/engines/{engine}/rul"), 404)
     assert get(either, engine, "history", life=1) == before | {"failed": True, "ended_cycle": 200}
 

@@ -97,7 +97,7 @@ def test_single_tags_add_up_to_whole_samples(client, manifest, engine, values):
                 time = datetime.fromisoformat(row["time"])
                 last = client.send(f"{engine}-b", time=time, **{group: {column.name: value}})
     assert (last["time"], last["readings"], estimate(last)) == (day(3), 3, near(estimate(whole)))
-    client.send(engine, time=day(4), sensors=[*sent[0]["sensors"], 0])
+    client.send(engine, time=day(4), sensors={"speed": 0})
     assert client.rul(engine)["readings"] == 3  # the machine stood still
 
 

@@ -101,8 +101,8 @@ def test_an_engine_is_told_once_with_its_reason_and_link(client, start, manifest
 
 def test_the_next_life_is_news_though_no_round_saw_the_overhaul(client, start, manifest, worn):
     messages = start(client)
-    for _ in range(2):
-        send(client, manifest, {"P-7": worn})
+    for values in (worn, life(manifest, 2, 130)):
+        send(client, manifest, {"P-7": values})
         assert messages()[0].startswith("P-7 is critical\n")
         client.overhaul("P-7", failed=False)
 
@@ -140,11 +140,15 @@ def test_unknown_is_told_only_if_it_stays(client, start, manifest, sound):
     assert start(client)(rounds=17) == []
 
 
-def test_a_silent_engine_is_told(client, start, manifest, sound):
-    (first,) = rows(manifest, "P-7", sound, [1])
+def test_an_acknowledgement_covers_only_the_silence_that_it_saw(client, start, manifest, sound):
+    first, second = rows(manifest, "P-7", sound, [1, 2])
     client.send_many([first | {"time": "2020-01-01T00:00:00Z"}])
-    (message,) = start(client)()
-    assert "P-7 is silent: no reading since 2020-01-01T00:00:00Z" in message
+    messages = start(client)
+    assert "P-7 is silent: no reading since 2020-01-01T00:00:00Z" in messages()[0]
+    client.add_event("P-7", "acknowledged")
+    assert messages() == [] == client.engines(waiting=True)
+    client.send_many([second | {"time": "2020-01-02T00:00:00Z"}])
+    assert "since 2020-01-02" in messages()[0]
 
 
 @pytest.mark.parametrize("kind", ["acknowledged", "work_order"])

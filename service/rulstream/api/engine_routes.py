@@ -35,6 +35,7 @@ async def _history(service: Service, engine_id: str, life: int | None) -> dict[s
     conditions, values = service.fleet.model.conditions, np.ascontiguousarray(window.values)
     settings = service.fleet.model.manifest.settings
     count, has_words = len(settings), any(column.levels for column in settings)
+    healthy, spread = conditions.healthy_at(values)
     readings = [
         {
             "cycle": cycle,
@@ -55,7 +56,7 @@ async def _history(service: Service, engine_id: str, life: int | None) -> dict[s
             window.times.tolist(),
             values,
             estimates(window.estimates).tolist(),
-            np.ascontiguousarray(conditions.drift(values).round(2)),
+            np.ascontiguousarray(((values[:, count:] - healthy) / spread).round(2)),
             np.ascontiguousarray(service.fleet.model.doubted(found.outputs)),
             found.issued,
             strict=True,

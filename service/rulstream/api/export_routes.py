@@ -139,7 +139,7 @@ def _sensor_events(
     ignored_before = np.zeros(len(manifest.sensors), bool)
     for life in lives:
         rows = life.rows
-        answers = answers_for(manifest, events, life.number, rows.cycles, rows.times)
+        answers = answers_for(manifest.sensors, events, life.number, rows.cycles, rows.times)
         if answers is None or not len(rows):
             yield [""] * len(rows), [""] * len(rows)
             continue

@@ -28,8 +28,13 @@ TIES = 8
 
 def waiting(heads: Heads, bands: Ints, silent_before: float, now: float) -> Flags:
     """The running engines that are silent or not healthy, and that nobody has taken up."""
-    troubled: Flags = (bands != STATUS_BANDS["healthy"]) | heads.silent(silent_before)
-    return heads.running & troubled & ~heads.in_hand(now)
+    silent = heads.silent(silent_before)
+    found: Flags = silent | (heads.running & (bands != STATUS_BANDS["healthy"]))
+    for n, event in heads.takers(now).items():
+        # Otherwise an acknowledgement that never runs out would hide any later silence for good.
+        was_reporting = (event.recorded_at or 0) <= heads.updated_at[n]
+        found[n] = silent[n] and was_reporting and event.until is None
+    return found
 
 
 @dataclass(frozen=True)

@@ -50,16 +50,20 @@ class FleetPage:
 
 
 def of_engine(page: FleetPage, engine: Prediction, silent: bool) -> Iterator[Concern]:
-    """An engine that is in hand is no concern, so it is news again once that lapses."""
-    if engine.get("in_hand"):
-        return
-    engine_id, status, reasons = engine["engine_id"], engine["status"], engine.get("reasons", [])
+    """The status of an engine in hand is no concern, so it is news again once that lapses."""
+    engine_id, status, reasons = engine["engine_id"], engine["status"], engine["reasons"]
     name, link = page.named(engine_id), page.link(engine=engine_id)
 
     def key(kind: Kind) -> Key:
-        return Key(page.source, kind, engine_id, engine.get("life", 0))
+        return Key(page.source, kind, engine_id, engine["life"])
 
-    why = "; ".join([one["text"] for one in reasons[:MOST_REASONS]] or engine["warnings"])
+    if silent:
+        last = engine["time"] or engine["updated_at"]
+        text = f"is silent: no reading since {last}, when it was {status}"
+        yield Concern(key("silent"), name, text, link)
+    if engine["in_hand"]:
+        return
+    why = "; ".join(one["text"] for one in reasons[:MOST_REASONS])
     if status == "critical":
         yield Concern(key(status), name, f"is critical: {why}", link)
     elif status == "abnormal":
@@ -70,10 +74,6 @@ def of_engine(page: FleetPage, engine: Prediction, silent: bool) -> Iterator[Con
     elif status == "warning":
         # Never told, but it keeps an engine that hovers at the threshold from being news each time.
         yield Concern(key("critical"), name, "", link, math.inf)
-    if silent:
-        last = engine["time"] or engine["updated_at"]
-        text = f"is silent: no reading since {last}, when it was {status}"
-        yield Concern(key("silent"), name, text, link)
 
 
 def _shared_cause(page: FleetPage, reasons: list[Reason]) -> Key | None:

@@ -61,16 +61,16 @@ class Lookout:
 
 def _of_fleet(client: Client, page: FleetPage, told: Collection[Key]) -> Iterator[Concern]:
     summary = client.fleet()
-    for departure in summary.get("departures", []):
+    for departure in summary["departures"]:
         yield concerns.of_departure(page, departure)
     engines = {
         one["engine_id"]: one
         for status in ("unknown", "abnormal", "critical")
-        if summary["counts"].get(status)
+        if summary["counts"][status]
         for one in client.engines(status=status)
     }
     silent = (
-        {one["engine_id"]: one for one in client.engines(silent=True)} if summary["silent"] else {}
+        {one["engine_id"]: one for one in client.engines(silent=True, waiting=True)} if summary["silent"] else {}
     )
     engines |= silent
     # An engine can slip between two pages, so one that seems to have recovered is asked itself.
