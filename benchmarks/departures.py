@@ -18,7 +18,7 @@ import pyarrow.csv
 
 import rulstream
 from benchmarks.faults import PUMP_CAP
-from benchmarks.real_equipment import CAPS, FOLDS
+from benchmarks.fleets import CAPS, FOLDS
 from rulstream.arrays import Doubles
 from rulstream.model.outputs import ABNORMAL, DEPARTED, DOUBT, FAR, STANDING
 from rulstream.model.runtime import Model

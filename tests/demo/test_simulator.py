@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from rulstream.model.bundle import NOVELTY, RUL, Condition
+from rulstream.model.bundle import RUL, Condition
+from rulstream.model.outputs import ANOMALY
 from rulstream.model.screening import Conditions
 from rulstream.model.simulator import simulate_life
 from rulstream.model.wear import worn
@@ -59,7 +60,7 @@ def test_the_model_sees_simulated_engines_wear_out(model):
     cycles = np.concatenate([np.arange(1, length + 1) for length in lengths])
     outputs = model.score_lives(cycles, np.vstack(lives), lengths)
     ruls = outputs[:, RUL]
-    assert (outputs[:, NOVELTY] > 1).mean() < 0.03
+    assert (outputs[:, ANOMALY] > 1).mean() < 0.03
     truth = np.minimum(np.repeat(lengths, lengths) - cycles, model.manifest.cap)
     assert np.sqrt(np.mean((ruls - truth) ** 2)) < truth.std() / 2
 

@@ -26,7 +26,6 @@ FUSED_GRAPH = "model.onnx"
 # Format 2 has its wear model here, and in `FUSED_GRAPH` the same inside a guard that is not run.
 FORMAT_2_GRAPH = "unguarded.onnx"
 STATUSES: Final = ("healthy", "unknown", "warning", "abnormal", "critical")  # by rising urgency
-NOVELTY = 3
 
 # The value of a text setting whose word was not in training.
 UNKNOWN_LEVEL = -1

@@ -13,7 +13,7 @@ from rulstream.arrays import Doubles, Floats, Ints
 from rulstream.model.bundle import RUL
 from rulstream.model.limit_forecast import forecasts
 from rulstream.model.network import Network
-from rulstream.model.outputs import FAR, MISSING, SKIP, STANDING, USED
+from rulstream.model.outputs import BELIEVED, FAR, MISSING, SKIP, STANDING, TOWARDS_LIMIT, USED
 from rulstream.model.runtime import Model
 from rulstream.model.watch import Answers
 from rulstream.schemas import Explanation, SensorEffect
@@ -63,7 +63,7 @@ def explain(
             "change": float(f"{changes[n]:.4g}") if seen[n] else None,
             "drift": _rounded(drifts[n]) if seen[n] else None,
             "effect": _rounded(effects[n]),
-            "ignored": bool(standings[-1, n] > FAR),
+            "ignored": standings[-1, n] not in (BELIEVED, FAR, TOWARDS_LIMIT),
         }
         for n, column in enumerate(manifest.sensors)
     ]

@@ -216,7 +216,7 @@ def _extremes(views: Floats) -> Doubles:
 
 
 def _longest_still(sensors: Floats, follows: Flags, flicker: Doubles) -> Doubles:
-    """For each sensor, the most readings in a row that, as a rule, changed by no more than its flicker."""
+    """For each sensor, for how many readings in a row it stands still, but for rare cases."""
     moved = ~((np.abs(np.diff(sensors, axis=0)) <= flicker) & follows[:, None])
     runs = [np.diff(np.flatnonzero(np.r_[1, one, 1])) for one in moved.T]
     return np.array([np.quantile(one.repeat(one) - 1, 1 - FAULTY_SHARE) for one in runs])
