@@ -44,6 +44,9 @@ from rulstream.schemas import LimitForecast
 
 Q05, MEDIAN, Q95 = (LEVELS.index(level) for level in (0.05, 0.5, 0.95))
 FIRST_FINDING = FIRST_QUANTILE + len(LEVELS)
+# A wide interval alone is no evidence. So what lies below this share of a limit's median raises no
+# alarm, and does not widen the interval of a wear model, which knows the equipment better.
+EVIDENT_SHARE = 0.5
 
 
 class Loads:
@@ -80,6 +83,7 @@ class Forecaster:
         self._sensors = [_place(manifest, limit.sensor) for limit in manifest.limits]
         self._sites = [site_numbers(limit.site) for limit in manifest.limits]
         self._settings, self._cap = len(manifest.settings), float(manifest.cap)
+        self._least_share = EVIDENT_SHARE if manifest.has_wear_model else 0.0
         self._standings = manifest.sensor_columns(STANDING).start
         self._findings = manifest.limit_columns.start
         self._no_answers = np.zeros((0, len(manifest.sensors)), np.int8)
@@ -108,7 +112,8 @@ class Forecaster:
             features, context = features_of(course, self._sites[n], states, at)
             quantiles = self.network.quantiles(features, context)
             at = self._findings + n * LIMIT_FINDINGS
-            _add_opinion(quantiles, context, limit.value, limit.direction, self._cap, at, outputs)
+            fixed = limit.value, limit.direction, self._cap, self._least_share
+            _add_opinion(quantiles, context, *fixed, at, outputs)
         _conclude(self._cap, outputs)
 
 
@@ -145,6 +150,7 @@ def _add_opinion(
     limit: float,
     direction: int,
     cap: float,
+    least_share: float,
     findings_at: int,
     outputs: Floats,
 ) -> None:
@@ -160,15 +166,16 @@ def _add_opinion(
         own[PAST_FOR] = context[row, CYCLES_PAST]
         if own[PAST_FOR]:
             own[LIMIT_EVIDENCE] = -1
-        else:  # a wide interval alone is no evidence
-            own[LIMIT_EVIDENCE] = min(max(cycles[Q05], cycles[MEDIAN] / 2), cap)
+        else:
+            own[LIMIT_EVIDENCE] = min(max(cycles[Q05], EVIDENT_SHARE * cycles[MEDIAN]), cap)
 
         # With no other opinion yet, the outputs are NaN, which `fmin` passes over.
+        least = least_share * cycles[MEDIAN]
         for n in range(UPPER + 1):
-            output[n] = np.fmin(output[n], own[n])
+            output[n] = np.fmin(output[n], min(max(own[n], least), cap))
         for n in range(len(cycles)):
             at = FIRST_QUANTILE + n
-            output[at] = np.fmin(output[at], min(cycles[n], cap))
+            output[at] = np.fmin(output[at], min(max(cycles[n], least), cap))
         at = FIRST_FINDING + EVIDENCE
         output[at] = min(output[at], own[LIMIT_EVIDENCE])
 
