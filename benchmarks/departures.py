@@ -18,7 +18,7 @@ import pyarrow.csv
 
 import rulstream
 from benchmarks.faults import PUMP_CAP
-from benchmarks.fleets import CAPS, FOLDS
+from benchmarks.fleets import FOLDS, REAL_CAPS
 from rulstream.arrays import Doubles
 from rulstream.model.outputs import ABNORMAL, DEPARTED, DOUBT, FAR, STANDING
 from rulstream.model.runtime import Model
@@ -27,7 +27,7 @@ from rulstream_training.evaluation.truth import read_evidence
 
 KINDS = ("drift", "runaway", "jump", "peg", "erratic")
 SIZES = (5, 10)
-CASES, LONGEST, SHORTEST = 200, 40, 4
+CASES, LONGEST, SHORTEST = 200, 40, 8
 
 
 def _trials(data: Path, name: str) -> Iterator[tuple[Model, Labelled]]:
@@ -35,12 +35,12 @@ def _trials(data: Path, name: str) -> Iterator[tuple[Model, Labelled]]:
         model = Model.load()
         yield model, read_evidence(str(data / "phm08/train.csv.gz"), None, model.manifest).lives
         return
-    table = pa.csv.read_csv(data / (f"real/{name}.csv.gz" if name in CAPS else "plant/daily.csv"))
+    table = pa.csv.read_csv(data / (f"real/{name}.csv.gz" if name in REAL_CAPS else "plant/daily.csv"))
     units = table.column(0).cast(pa.string())
     for fold in range(FOLDS):
         held = pc.is_in(units, pa.array(sorted(set(units.to_pylist()))[fold::FOLDS]))
         with TemporaryDirectory() as folder:
-            cap = CAPS.get(name, PUMP_CAP)
+            cap = REAL_CAPS.get(name, PUMP_CAP)
             rulstream.train(table.filter(pc.invert(held)), cap=cap, epochs=1).save(folder)
             model = Model.load(Path(folder))
             pa.csv.write_csv(table.filter(held), file := f"{folder}/held.csv")
@@ -89,18 +89,18 @@ def _row(data: Path, name: str) -> list[str]:
         name,
         f"{np.concatenate(false_alarms).mean():.2%}",
         *(f"{one:.0%}" for one in cells),
-        f"{shares[1, :, 0].mean():.1%}",
+        f"{shares[1, :, 0].min():.1%}",
     ]
 
 
 @click.command()
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.argument("sets", nargs=-1, type=click.Choice(["turbofans", "pumps", *CAPS]))
+@click.argument("sets", nargs=-1, type=click.Choice(["turbofans", "pumps", *REAL_CAPS]))
 def main(data: Path, sets: tuple[str, ...]) -> None:
     logging.getLogger("rulstream").setLevel(logging.ERROR)
-    titles = ["set", "abnormal with no fault", *KINDS, "sensor named", "at ten spreads"]
+    titles = ["set", "abnormal with no fault", *KINDS, "sensor named", "the worst kind, at ten"]
     click.echo(f"| {' | '.join(titles)} |\n" + "| --- " * len(titles) + "|")
-    for name in sets or ["turbofans", "pumps", *CAPS]:
+    for name in sets or ["turbofans", "pumps", *REAL_CAPS]:
         click.echo(f"| {' | '.join(_row(data, name))} |")
 
 

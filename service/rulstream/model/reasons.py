@@ -77,6 +77,8 @@ class Account:
         """Adds what the estimate itself says, and puts first what decided the status."""
         verdict, evidence = self._verdict, round(float(self._findings[EVIDENCE]), 2)
         reasons = verdict["reasons"]
+        if verdict["rul"] is None:
+            warning_at = -math.inf
         place = len(reasons) if verdict["status"] == "abnormal" else 0
         limits = self._outputs[self._manifest.limit_columns].reshape(-1, LIMIT_FINDINGS)
         near = [round(one, 2) for one in limits[:, LIMIT_EVIDENCE].tolist()]
