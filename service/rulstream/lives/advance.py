@@ -17,6 +17,7 @@ from rulstream.lives.jumps import BEYOND_BELIEF_CAPS
 from rulstream.lives.samples import SAMPLE, Records, as_counted, counted_type, widened
 from rulstream.lives.steps import StepRules, mark_overruled, sample_columns, unwatched_rule
 from rulstream.lives.timeline import model_cycles
+from rulstream.model.outputs import EVIDENCE, LOWER, RUL, UPPER
 from rulstream.model.runtime import Model
 from rulstream.model.verdict import doubt
 from rulstream.readings import Readings
@@ -131,6 +132,13 @@ class Advancer:
             progress[name] = np.nan
         progress["life"] = life
         progress["last"]["time"] = progress[self.shown]["time"] = np.nan
+        # With no reading, there is no evidence of wear.
+        manifest, estimate = (
+            self.manifest,
+            [RUL, LOWER, UPPER, self.manifest.quantiles.stop + EVIDENCE],
+        )
+        for name in {"last", self.shown}:
+            progress[name]["outputs"][0, estimate] = manifest.cap if manifest.has_rul else np.nan
         if self.rules:
             progress["fold"] = self.rules.begin(start, held)
         else:
