@@ -37,7 +37,9 @@ def metric(name=None, datatype=None, *, alias=None, time=None, quality=None, **v
     return b"".join(parts)
 
 
-def payload(*metrics):
+def payload(*metrics, seq=0):
     return (
-        _whole(1, NOON_SECONDS * 1000) + b"".join(_sized(2, one) for one in metrics) + _whole(3, 0)
+        _whole(1, NOON_SECONDS * 1000)
+        + b"".join(_sized(2, one) for one in metrics)
+        + _whole(3, seq)
     )

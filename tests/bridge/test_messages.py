@@ -39,6 +39,7 @@ def read(manifest):
         found = decoder.decode(arrival)
         return found and reader.read(arrival, *found)
 
+    read.births = decoder.births
     return read
 
 
@@ -126,6 +127,18 @@ def test_an_alias_that_may_have_changed_is_not_trusted(read, since):
     topic = f"spBv1.0/g/DDATA/edge/P-0{6 + ('device' in since)}"
     message = read(topic, payload(metric(alias=1, double=2)), connection=1 + ("new" in since))
     assert "no birth has named the alias 1" in message.cause and not message.rows
+
+
+def test_a_gap_after_a_backlog_may_have_held_a_birth(read):
+    def cause(seq):
+        return read("spBv1.0/g/DDATA/edge/P", payload(metric(alias=1, double=2), seq=seq)).cause
+
+    read("spBv1.0/g/DBIRTH/edge/P", payload(metric("flow", 10, alias=1, double=1)))
+    assert not cause(255)
+    read.births.expect_gaps(True)
+    assert not cause(0)
+    read.births.expect_gaps(False)
+    assert "no birth" in cause(9)
 
 
 def test_a_sparkplug_node_may_hold_several_engines(read):

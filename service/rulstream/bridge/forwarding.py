@@ -43,6 +43,7 @@ class Forwarder:
         await self._deliver([], [])
         while True:
             batch = await inbox.oldest()
+            self._decoder.births.expect_gaps(inbox.has_backlog)
             decoded = [
                 None if self._publisher.is_own(one.topic) else self._decoder.decode(one)
                 for one in batch

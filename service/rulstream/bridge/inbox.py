@@ -32,6 +32,8 @@ class Inbox:
     def __init__(self) -> None:
         self._messages: deque[Arrival] = deque()
         self._bytes = 0
+        self.has_backlog = False
+        """From when it is full until it is empty. Meanwhile a broker may drop messages at QoS 0."""
         self._filled, self._emptied = asyncio.Event(), asyncio.Event()
 
     def __len__(self) -> int:
@@ -44,6 +46,7 @@ class Inbox:
     def add(self, message: Arrival) -> None:
         self._messages.append(message)
         self._bytes += message.size
+        self.has_backlog = self.has_backlog or self.full
         self._filled.set()
 
     async def oldest(self) -> list[Arrival]:
@@ -59,6 +62,7 @@ class Inbox:
 
     def remove(self, count: int) -> None:
         self._bytes -= sum(self._messages.popleft().size for _ in range(count))
+        self.has_backlog = self.has_backlog and bool(self._messages)
         self._emptied.set()
 
     async def drained(self) -> None:

@@ -37,7 +37,7 @@ class Decoder:
     """The half of the work that needs no model. Give it each message once, in their order."""
 
     def __init__(self, patterns: Sequence[TopicPattern]) -> None:
-        self._patterns, self._births, self._connection = patterns, sparkplug.Births(), 0
+        self._patterns, self.births, self._connection = patterns, sparkplug.Births(), 0
         self._source = lru_cache(TOPICS_REMEMBERED)(self._find_source)
 
     def decode(self, arrival: Arrival) -> tuple[Source, Content] | None:
@@ -53,8 +53,8 @@ class Decoder:
                 return source, _json(arrival.payload, bool(source.tag))
             if arrival.connection != self._connection:
                 self._connection = arrival.connection
-                self._births.forget()
-            metrics = self._births.metrics(source.node, arrival.payload)
+                self.births.forget()
+            metrics = self.births.metrics(source.node, arrival.payload)
             return (source, metrics) if metrics else None
         except InvalidInput as error:
             return source, error

@@ -11,7 +11,7 @@ from rulstream.model.bundle import Column, Manifest
 from rulstream.names import LONGEST_NAME, key, plain
 from rulstream.quality import QUALITY_NAME
 
-NAMES_REMEMBERED = 2**14
+NAMES_REMEMBERED = 2**16
 
 
 class Role(IntEnum):

@@ -60,28 +60,54 @@ class Birth:
 class Births:
     def __init__(self) -> None:
         self._nodes: dict[tuple[str, str], dict[str, Birth]] = {}
+        self._numbers: dict[tuple[str, str], int] = {}
+        self._doubted: set[tuple[str, str]] = set()
+        self._may_have_gaps = False
+
+    def expect_gaps(self, expected: bool) -> None:
+        """While the broker may drop messages, a gap in a node's numbers may have held a birth.
+
+        At other times a gap means nothing, as a topic need not cover all of a node's devices.
+        """
+        self._may_have_gaps = expected
+        if expected:
+            self._doubted.update(self._nodes)
 
     def forget(self) -> None:
         """For when a birth may have been missed: it may have given the aliases other meanings."""
         self._nodes.clear()
+        self._numbers.clear()
+        self._doubted.clear()
 
     def metrics(self, address: Address, payload: bytes) -> list[Metric]:
         """Those of a birth or of data. Deaths and commands have none."""
         node = address.group, address.node
-        if address.kind in ("NBIRTH", "NDEATH") or len(self._nodes) > MOST_BIRTHS:
+        if len(self._numbers) > MOST_BIRTHS:
+            self.forget()
+        if address.kind in ("NBIRTH", "NDEATH"):
             self._nodes.pop(node, None)
-        if address.kind not in ("NBIRTH", "DBIRTH", "NDATA", "DDATA"):
+        if address.kind not in ("NBIRTH", "DBIRTH", "NDATA", "DDATA", "DDEATH"):
             return []
-        births = self._nodes.get(node, {})
         if is_birth := address.kind.endswith("BIRTH"):
-            births.pop(address.device, None)
+            self._nodes.get(node, {}).pop(address.device, None)
         try:
             message = Payload.FromString(payload)
         except DecodeError as error:
             raise InvalidInput(f"it is not Sparkplug B: {error}") from None
+        if node in self._doubted and message.seq != (self._numbers[node] + 1) % 256:
+            self._nodes.pop(node, None)
         if is_birth:
-            self._nodes.setdefault(node, births)[address.device] = _birth(message.metrics)
-        birth = births.get(address.device) or Birth()
+            birth = _birth(message.metrics)
+            self._nodes.setdefault(node, {})[address.device] = birth
+        if node in self._nodes:
+            self._numbers[node] = message.seq
+            if self._may_have_gaps:
+                self._doubted.add(node)
+            else:
+                self._doubted.discard(node)
+        if address.kind == "DDEATH":
+            return []
+        birth = self._nodes.get(node, {}).get(address.device) or Birth()
         return [
             Metric(name, birth.short_names.get(name), _value(one, name, birth), time, _is_good(one))
             for name, one, time in _leaves(message.metrics, birth, "", message.timestamp or None)

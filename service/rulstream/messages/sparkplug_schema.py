@@ -9,7 +9,7 @@ from typing import Any
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 _MESSAGES = {
-    "Payload": {1: "uint64 timestamp", 2: "repeated Metric metrics"},
+    "Payload": {1: "uint64 timestamp", 2: "repeated Metric metrics", 3: "uint64 seq"},
     "Metric": {
         1: "string name",
         2: "uint64 alias",
