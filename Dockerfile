@@ -11,7 +11,7 @@ RUN python -m venv /opt/rulstream
 RUN /opt/rulstream/bin/pip install --no-cache-dir --constraint constraints.txt .
 # Compiled for any processor, as the image may run on another than the one that builds it.
 RUN NUMBA_CPU_NAME=generic NUMBA_CACHE_DIR=/opt/rulstream/kernels \
-    /opt/rulstream/bin/python -m rulstream.model.precompile \
+    /opt/rulstream/bin/python -m rulstream.serving.precompile \
     && chmod -R a+rX /opt/rulstream/kernels
 
 FROM build-cpu AS build-gpu

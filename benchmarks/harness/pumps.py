@@ -1,5 +1,6 @@
 """Made-up pumps that run normally, with any number of sensors, and bundles trained on them."""
 
+import logging
 import time
 from pathlib import Path
 from typing import Any
@@ -40,6 +41,7 @@ def table(sensors: int, pumps: int, steps: int, seed: int, timed: bool = False) 
 def train(rig: Rig, sensors: int, **options: Any) -> tuple[Path, float]:
     """The bundle's folder, and the seconds that training took."""
     rows = table(sensors, TRAINING_PUMPS, TRAINING_STEPS, 0, timed="step" in options)
+    logging.getLogger("rulstream").setLevel(logging.ERROR)  # training tells what it assumed
     started = time.perf_counter()
     model = rulstream.train(rows, healthy=True, **options)
     seconds = time.perf_counter() - started
