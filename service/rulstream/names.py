@@ -1,5 +1,6 @@
 """The spellings under which a name in a file or in JSON matches a model's."""
 
+import functools
 import re
 import unicodedata
 
@@ -16,7 +17,12 @@ _UNIT = re.compile(r"(?<=\S)\s*[(\[](1/)?([^()\[\]\d]|(?<=[a-z^])[23]|(?<=[a-z^]
 
 def plain(name: str) -> str:
     """Without case, punctuation or leading zeros."""
-    folded = unicodedata.normalize("NFKC", name[:LONGEST_NAME]).casefold()
+    return _plain(name[:LONGEST_NAME])
+
+
+@functools.lru_cache(maxsize=4096)
+def _plain(name: str) -> str:
+    folded = unicodedata.normalize("NFKC", name).casefold()
     return re.sub(r"[\W_]", "", re.sub(r"(?<!\d)0+(?=\d)", "", folded))
 
 

@@ -178,7 +178,7 @@ def test_a_time_far_from_all_others_is_asked_about(tmp_path, column, wrong):
     assert all(f"left out row {n + 2}: " in said(lives) for n in wrong)
     model = manifest_of(lives)
     assert scored(tmp_path, model, rows, strays="drop").readings.cycles.tolist() == rest
-    assert len(scored(tmp_path, model, rows, strays="keep").readings) == len(rows)
+    assert len(trained_on(tmp_path, rows, strays="keep").cycles) == len(rows)
     body = read_readings((tmp_path / "0.csv").read_bytes(), model, limits=Limits())
     assert [bad.row for bad in body.bad] == [n + 2 for n in wrong]
 

@@ -15,10 +15,10 @@ from rulstream.model.bundle import Manifest
 from rulstream.model.screening import Conditions, refusals
 from rulstream.readings import Readings
 from rulstream.tables.grouping import by_time
-from rulstream.tables.hints import NO_HINTS, Hints, Limits
+from rulstream.tables.hints import NO_HINTS, Hints, Limits, Source
 from rulstream.tables.layout.proposal import AGES, Layout, propose
 from rulstream.tables.log.repairs import read_logs
-from rulstream.tables.parsing.formats import Source, blaming
+from rulstream.tables.parsing.formats import blaming
 from rulstream.tables.parsing.table import BadRow, Table
 from rulstream.tables.reading import hints_for, history_of, records_in
 from rulstream.tables.rows.counted import History

@@ -15,12 +15,12 @@ from rulstream.model.timing import Timing
 from rulstream.tables.columns.header import Header
 from rulstream.tables.columns.outcomes import Outcome, flag_question
 from rulstream.tables.columns.words import are_inputs, with_new_levels
-from rulstream.tables.hints import NO_HINTS, Hints
+from rulstream.tables.hints import NO_HINTS, Hints, Source
 from rulstream.tables.layout.kept import described
 from rulstream.tables.layout.proposal import Layout, propose
 from rulstream.tables.log.recovery import check_recovery
 from rulstream.tables.log.repairs import Log, read_logs
-from rulstream.tables.parsing.formats import Source, blaming
+from rulstream.tables.parsing.formats import blaming
 from rulstream.tables.parsing.table import Table, listed, quote
 from rulstream.tables.reading import first_rows, hints_for, history_of, records_in
 from rulstream.tables.rows.clock import Clock

@@ -104,7 +104,8 @@ def history_of(
         check_files_meet(fleet)
     if timing and fleet.clock.dated:
         texts = [n for n, one in enumerate(fleet.inputs) if one.levels]
-        rules = StepRules(timing, [one.name for one in fleet.inputs], texts)
+        names = [one.name for one in fleet.inputs]
+        rules = StepRules.of(model) if model else StepRules(timing, names, texts)
         history = in_steps(fleet, rules, hints, model, log, purpose)
     else:
         history = in_cycles(fleet, hints, model, log, purpose)

@@ -12,8 +12,9 @@ import pyarrow.compute as pc
 
 from rulstream.arrays import Doubles, Flags, Ints
 from rulstream.errors import InvalidInput
-from rulstream.names import name_words
+from rulstream.names import key, name_words
 from rulstream.readings import MAX_TIME, MIN_TIME
+from rulstream.tables.columns.header import CYCLE_NAMES
 from rulstream.tables.grouping import groups_of
 from rulstream.tables.hints import Hints
 from rulstream.tables.parsing.dates import DATE_LIKE, DAY, EPOCH, TIME_OF_DAY, parse_dates
@@ -44,13 +45,18 @@ _DIGITS_ONLY = re.compile(r"((?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d)((?:[0-5]\d){
 
 
 @dataclass(frozen=True)
-class Times:
-    values: Doubles
+class ClockKind:
+    name: str | None
+    """Its column's name, which is empty without a header. None if the rows were counted."""
     dated: bool = False
     local: bool = False
     """Whether these are dates in an unknown time zone, which were read as UTC."""
     per_second: float = 1
     """For dates written as numbers: how many of those make a second."""
+
+    @property
+    def counts_cycles(self) -> bool:
+        return not self.dated and (not self.name or key(self.name) in CYCLE_NAMES)
 
 
 def holds_dates(table: Table, column: int) -> bool:
@@ -94,7 +100,7 @@ def _date_unit(table: Table, column: int) -> float | None:
 
 def read_times(
     table: Table, clock: Sequence[int], engines: Ints, hints: Hints, dates: bool
-) -> Times:
+) -> tuple[Doubles, ClockKind]:
     """With `dates` false, numbers are never dates. A cell that is no time makes its row bad."""
     column = clock[0]
     if len(clock) == 1:
@@ -104,7 +110,7 @@ def read_times(
         if numbers and not (numbers.is_text and (hints.date_format or holds_dates(table, column))):
             table.reject_numbers(numbers.unreadable, column)
             table.reject(np.isnan(numbers.values), column, "is not a cycle or a time")
-            return Times(numbers.values)
+            return numbers.values, ClockKind(table.name(column))
     if not dates:
         raise InvalidInput(
             f"column {table.label(column)} holds dates, but the model counts an age. Name that "
@@ -122,7 +128,7 @@ def read_times(
     zone = _zone(" ".join(map(table.name, clock)), hints.timezone) if local.any() else None
     if zone:
         seconds[local] = _from_zone(seconds[local], engines[local], zone)
-    return Times(seconds, True, bool(local.any()) and not zone, unit or 1)
+    return seconds, ClockKind(table.name(column), True, bool(local.any()) and not zone, unit or 1)
 
 
 def _written_dates(

@@ -188,8 +188,8 @@ def times_of(table: Table, header: Header, hints: Hints, dated: bool) -> tuple[D
         return np.full(len(table), np.nan), np.full(len(table), np.nan)
     if dated and not holds_dates(table, best[0]) and not hints.date_format:
         raise InvalidInput(f"column {table.label(best[0])} holds no dates; see --date-format")
-    times = read_times(table, clock, rows, hints, dated).values
-    wall = read_times(table, clock, rows, replace(hints, timezone="UTC"), dated).values
+    times = read_times(table, clock, rows, hints, dated)[0]
+    wall = read_times(table, clock, rows, replace(hints, timezone="UTC"), dated)[0]
     if best[0] in finishes or len(found) > 1:  # Work that is not finished has no date yet.
         for row in set(table.rows[[not re.search("[1-9]", one) for one in cells]]) - faults:
             table.faults.pop(row, None)

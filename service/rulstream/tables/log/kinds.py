@@ -128,6 +128,5 @@ def _kind(cell: str) -> str | None:
     """A code such as PM01 means what each site wants it to, so it is never understood."""
     words = name_words(cell)
     kinds = [kind for kind, pattern in _WORDS.items() if any(map(pattern.fullmatch, words))]
-    if len(kinds) == 1 and not re.search(r"\d", cell) and not _ROUTINE.search(" ".join(words)):
-        return kinds[0]
-    return _EXACT.get("_".join(words))
+    is_plain = len(kinds) == 1 and not re.search(rf"\d|sensor|{_ROUTINE.pattern}", cell.casefold())
+    return _EXACT.get("_".join(words), kinds[0] if is_plain else None)

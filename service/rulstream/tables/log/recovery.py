@@ -54,7 +54,7 @@ def _wear(records: Records, sides: list[list[slice]], failed: Flags) -> tuple[Do
     centre, scale = np.nanmean(some[:, seen], axis=0), np.nanstd(some[:, seen], axis=0) + 1e-9
 
     def standard(values: Doubles | Floats) -> Doubles:
-        return np.nan_to_num((values[:, seen] - centre) / scale).astype(np.float64)
+        return np.asarray(np.nan_to_num((values[:, seen] - centre) / scale))
 
     means = [[standard(records.values[rows]).mean(axis=0) for rows in pair] for pair in sides]
     before, after = np.array(means).transpose(1, 0, 2)

@@ -18,8 +18,6 @@ from rulstream.tables.parsing.delimited import read_texts, tables_in
 from rulstream.tables.parsing.parquet import read_parquet, typed_table
 from rulstream.tables.parsing.table import Table, listed, quote, stacked
 
-__all__ = ["Source", "blaming", "read_table", "source_name"]
-
 GZIP, PARQUET, WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 # Tables of readings shrink 3 to 30 times. A small one may shrink any number of times.

@@ -172,7 +172,7 @@ def _two_rows(rows: list[Row], header: int, other: int) -> Row:
     if len(upper) != len(lower) or _filled_count(rows[header]) == sum(map(bool, rows[header])):
         return []
     # A merged cell is saved once, at its left end.
-    groups: Row = list(accumulate(upper, lambda left, cell: cell or left))
+    groups = [upper[n] for n in accumulate((n * bool(cell) for n, cell in enumerate(upper)), max)]
     names = [".".join(filter(None, pair)) for pair in zip(groups, lower, strict=True)]
     return names if len(set(names)) == len(names) else []
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from rulstream.arrays import Floats
 from rulstream.errors import InvalidInput
+from rulstream.lives.events import Event
 from rulstream.model.bundle import Column
 from rulstream.names import key
 from rulstream.tables.columns.header import Header
@@ -124,7 +125,8 @@ def joined(parts: Sequence[Records], fleets: Sequence[int] = ()) -> Records:
             "their column of cycles or times, or in having a column `life`"
         )
     number: dict[tuple[int, str], int] = {}
-    renumbered, events = [], defaultdict(list)
+    events: dict[int, list[Event]] = defaultdict(list)
+    renumbered = []
     for n, part in enumerate(parts):
         own = [
             number.setdefault((fleets[n] if fleets else 0, one), len(number))

@@ -67,9 +67,8 @@ def flagged_failures(records: Records, purpose: Purpose) -> Failures:
 
 
 def stood_notices(count: int) -> list[str]:
-    return [f"A life ends at its first failed row, so {count:,} later rows were left out."] * bool(
-        count
-    )
+    notice = f"A life ends at its first failed row, so {count:,} later rows were left out."
+    return [notice] if count else []
 
 
 def joined_overhauls(*parts: Overhauls) -> Overhauls:

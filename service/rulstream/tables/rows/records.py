@@ -13,19 +13,18 @@ from rulstream.arrays import Doubles, Flags, Floats, Ints
 from rulstream.errors import InvalidInput
 from rulstream.lives.events import Event, Kind
 from rulstream.model.bundle import Column, Manifest
-from rulstream.names import key
 from rulstream.tables.columns import identity
-from rulstream.tables.columns.header import CYCLE_NAMES, Header
+from rulstream.tables.columns.header import Header
 from rulstream.tables.columns.outcomes import Outcomes, read_outcomes
 from rulstream.tables.columns.quality import good_rows
-from rulstream.tables.columns.times import Times, read_times
+from rulstream.tables.columns.times import ClockKind, read_times
 from rulstream.tables.columns.values import read_values
 from rulstream.tables.escaping import unescape
 from rulstream.tables.grouping import count_rows, groups_of
-from rulstream.tables.hints import Hints
+from rulstream.tables.hints import Hints, Source
 from rulstream.tables.layout.proposal import Layout
 from rulstream.tables.parsing.dates import EPOCH
-from rulstream.tables.parsing.formats import Source, source_name
+from rulstream.tables.parsing.formats import source_name
 from rulstream.tables.parsing.table import BadRow, Table, quote
 
 DATES, UNCUT, FAILED = "(dates)", "(uncut)", "(failed)"
@@ -34,22 +33,6 @@ ROW_FIELDS = (
     *("file_numbers", "rows", "indices", "sound", "engines", "life_numbers"),
     *("times", "cycles", "values", "outcomes"),
 )
-
-
-@dataclass(frozen=True)
-class ClockKind:
-    """What kind of clock the times are from."""
-
-    name: str | None
-    """Its column's name, which is empty without a header. None if the rows were counted."""
-    dated: bool = False
-    local: bool = False
-    per_second: float = 1
-    """These three are as in `Times`."""
-
-    @property
-    def counts_cycles(self) -> bool:
-        return not self.dated and (not self.name or key(self.name) in CYCLE_NAMES)
 
 
 @dataclass
@@ -161,9 +144,9 @@ def read_records(
         lives = groups_of(engines, life_numbers)
     if clock:
         takes_dates = not model or bool(model.timing) or model.time_origin is None
-        times = read_times(table, clock, engines, hints, takes_dates)
+        times, clock_kind = read_times(table, clock, engines, hints, takes_dates)
     else:
-        times = Times(count_rows(lives).astype(np.float64))
+        times, clock_kind = count_rows(lives).astype(np.float64), ClockKind(None)
 
     values = read_values(table, layout.places, layout.inputs, model)
     if layout.qualities:
@@ -172,7 +155,7 @@ def read_records(
     if layout.date is not None:
         try:  # These only label the readings, so a doubt about them costs no row.
             lenient = replace(table, faults={})
-            extra[DATES] = read_times(lenient, [layout.date], engines, hints, True).values
+            extra[DATES] = read_times(lenient, [layout.date], engines, hints, True)[0]
         except InvalidInput as error:
             table.notices.append(f"The readings are sent with no dates: {error}.")
     outcomes: Outcomes = np.zeros(len(table), np.int8)
@@ -182,14 +165,13 @@ def read_records(
     found_as = {role: table.name(n) or str(n + 1) for role, n in named.items() if n is not None}
     if "tag_pattern" in table.layout and not hints.id:
         found_as.pop("id", None)
-    clock_name = table.name(clock[0]) if clock else None
     records = Records(
         files=[source_name(source)],
         engine_ids=engine_ids,
         id_name=None if engine is None else table.name(engine),
         flag_name=None if layout.flag is None else table.label(layout.flag),
         numbered=[layout.life is not None],
-        clock=ClockKind(clock_name, times.dated, times.local, times.per_second),
+        clock=clock_kind,
         inputs=layout.inputs,
         notices=table.notices,
         bad=table.bad_rows(),
@@ -200,7 +182,7 @@ def read_records(
         sound=table.sound(),
         engines=engines,
         life_numbers=life_numbers,
-        times=times.values,
+        times=times,
         cycles=np.zeros(len(table), np.int64),
         values=values,
         outcomes=outcomes,
@@ -209,11 +191,11 @@ def read_records(
     for kind, column in layout.events.items():
         cells, codes = table.distinct(column)
         is_filled = np.array([bool(cell.strip()) for cell in cells])[codes]
-        for row in np.flatnonzero(is_filled & np.isfinite(times.values)):
-            life = None if times.dated else int(life_numbers[row]) or None
+        for row in np.flatnonzero(is_filled & np.isfinite(times)):
+            life = None if clock_kind.dated else int(life_numbers[row]) or None
             for sensor in unescape(cells[codes[row]]).split("|"):
-                add_event(records, engines[row], kind, sensor, times.values[row], life)
-    return records.keep(np.isfinite(times.values))
+                add_event(records, engines[row], kind, sensor, times[row], life)
+    return records.keep(np.isfinite(times))
 
 
 def add_event(

@@ -1,12 +1,10 @@
 """Rows that give the same cycle of the same life twice, and why they do."""
 
 from dataclasses import replace
-from datetime import timedelta
 
 import numpy as np
 
 from rulstream.arrays import Flags, Floats, Ints
-from rulstream.tables.parsing.dates import DAY, EPOCH
 from rulstream.tables.rows.records import Records
 
 
@@ -37,9 +35,8 @@ def in_order_once(records: Records) -> Records:
     values = records.values
     same = (values[later] == values[first]) | (np.isnan(values[later]) & np.isnan(values[first]))
     differ = ~same.all(axis=1)
-    notices = [
-        f"{(~differ).sum():,} repeated rows, or parts of one reading, were read once."
-    ] * bool((~differ).any())
+    notice = f"{(~differ).sum():,} repeated rows, or parts of one reading, were read once."
+    notices = [] if differ.all() else [notice]
     bad = records.bad_rows(conflicts(records, later[differ], first[differ]))
     return replace(records.take(kept), bad=records.bad + bad, notices=records.notices + notices)
 
@@ -56,7 +53,6 @@ def conflicts(records: Records, later: Ints, first: Ints) -> dict[int, str]:
     if not len(later):
         return {}
     are_many = 4 * len(later) > len(records)
-    may_change_clocks = records.clock.local and not are_many and (records.times % DAY).any()
 
     def cause(row: int, other: int) -> str:
         if records.times[row] != records.times[other]:
@@ -66,13 +62,13 @@ def conflicts(records: Records, later: Ints, first: Ints) -> dict[int, str]:
             )
         if records.file_numbers[row] != records.file_numbers[other]:
             return "The files disagree: remove one of the rows, or rename the engine in one file"
-        if may_change_clocks and _at_a_clock_change(records.times[row]):
-            return "The hour repeats at a clock change: give the zone, as --timezone Europe/Berlin"
         if are_many:
             return (
                 "Many rows share their time: name the column that tells engines apart with --id, "
                 "or a finer clock with --cycle, or sum up each cycle's samples in one row"
             )
+        if records.clock.local:
+            return "Remove the wrong row, or if the hour repeats at a clock change, give --timezone"
         return "Remove the wrong row, or if the count starts again, number the lives in `life`"
 
     return {
@@ -80,10 +76,3 @@ def conflicts(records: Records, later: Ints, first: Ints) -> dict[int, str]:
         f"{records.engine(row)}. {cause(row, other)}"
         for row, other in zip(later.tolist(), first.tolist(), strict=True)
     }
-
-
-def _at_a_clock_change(time: float) -> bool:
-    """Clocks go back in the small hours of a weekend, in the autumn of either hemisphere."""
-    moment = EPOCH + timedelta(seconds=time)
-    at_night = moment.weekday() >= 5 and moment.hour in (23, 0, 1, 2, 3)
-    return at_night and moment.month in (3, 4, 9, 10, 11)
