@@ -27,6 +27,9 @@ OPTIONS = {
     "extra_trees": True,
     "feature_pre_filter": False,
     "force_col_wise": True,
+    # A `subset` of bundled, sparse columns can corrupt LightGBM 4.7's memory.
+    "enable_bundle": False,
+    "is_enable_sparse": False,
     "use_missing": False,
     "num_threads": 1,
     "verbose": -1,
