@@ -148,6 +148,30 @@ def test_limits_need_no_history(tmp_path):
     assert load_bundle(tmp_path / "timed").manifest.timing.step_seconds == 3600
 
 
+def test_an_early_excursion_past_a_limit_does_not_cost_the_year_after_it(tmp_path):
+    rows = sound_rows(1, length=365)
+    for row in rows[4:9]:
+        row["vibration"] = 9
+    file = save(tmp_path / "pump.csv", rows)
+    result = succeeds("train", file, "--limit", "vibration>7", "--out", "out")
+    assert "4 rows that follow are left out" in result.stderr
+    assert f"from {len(rows) - 9} readings of normal running" in result.stdout
+    assert (
+        predicted(save(tmp_path / "now.csv", sound_rows(1, 1)), "out")["001"]["status"] == "healthy"
+    )
+
+
+def test_a_few_readings_make_no_watch(tmp_path):
+    file = save(tmp_path / "pump.csv", sound_rows(1)[:12])
+    assert "needs 30 readings" in refusal("train", file, "--healthy", "--out", "out")
+    said = succeeds("train", file, "--limit", "vibration>7", "--out", "out").stdout
+    assert "The watch finds nothing abnormal yet" in said
+    assert (
+        predicted(save(tmp_path / "now.csv", sound_rows(1, 1)), "out")["001"]["status"]
+        != "abnormal"
+    )
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -11,10 +11,11 @@ from rulstream.errors import InvalidInput
 from rulstream.model.bundle import FUSED_GRAPH, MANIFEST_FILE, Bundle, Manifest
 from rulstream.model.limit_bundle import manifest_of_limits
 from rulstream.model.timing import Timing
-from rulstream.model.watch_fitting import fit_watch
+from rulstream.model.watch_fitting import blind_watch, fit_watch
 from rulstream.tables.lives import Lives
 from rulstream_training.assembly import endings, reporting
 from rulstream_training.assembly.draft import draft_manifest, make_task, provenance
+from rulstream_training.assembly.endings import FEWEST_CYCLES
 from rulstream_training.assembly.options import Options
 from rulstream_training.data.equipment import (
     FEWEST_FAILURES,
@@ -24,9 +25,9 @@ from rulstream_training.data.equipment import (
 )
 from rulstream_training.evaluation.alarms import approach
 from rulstream_training.evaluation.labelled import Labelled
-from rulstream_training.limits.history import adapted, crossing_rows, resolved
+from rulstream_training.limits.history import adapted, resolved
 
-FEWEST_CYCLES = 8
+FEWEST_NORMAL_READINGS = 30  # from fewer, a watch calls most sound readings abnormal
 
 
 @dataclass(frozen=True)
@@ -40,10 +41,8 @@ class Trained:
 
 def train(lives: Lives, options: Options, say: Callable[[str], None]) -> Trained:
     if options.limit:
-        believed = endings.without_faulty_sensors(lives)
-        options = replace(options, limit=resolved(options.limit, believed))
-        crossings = crossing_rows(options.limit, lives.columns, believed.values, lives.lengths)
-        lives = endings.cut_at(lives, crossings, say)
+        limits = resolved(options.limit, endings.without_faulty_sensors(lives))
+        options, lives = replace(options, limit=limits), endings.cut_at_limits(lives, limits, say)
     elif lives.lengths.max() < FEWEST_CYCLES:
         raise InvalidInput(f"every life has under {FEWEST_CYCLES} rows: check --id and --cycle")
     if (assumed := ~lives.stated & lives.failed).any():
@@ -143,10 +142,18 @@ def _without_wear_model(lives: Lives, equipment: Equipment, options: Options, la
     normal = history.keep(~approach(Labelled.of(history)))
     normal = replace(normal, failed=np.zeros_like(normal.failed))
     manifest = draft_manifest(lives, equipment, make_task(equipment, options, normal), options)
-    manifest.watch = fit_watch(manifest, normal)
     if options.limit:
         manifest.limits = adapted(manifest, history)
-    report = reporting.of_day_one(manifest, len(normal.cycles), lack)
+    count, sensors = len(normal.cycles), len(manifest.sensors)
+    too_few = f"needs {FEWEST_NORMAL_READINGS} readings of normal running, and there are {count}"
+    if count >= FEWEST_NORMAL_READINGS:
+        manifest.watch, learned = fit_watch(manifest, normal), reporting.of_watch(sensors, count)
+    elif options.limit:
+        manifest.watch = blind_watch(manifest)
+        learned = f"The watch finds nothing abnormal yet: it {too_few}."
+    else:
+        raise InvalidInput(f"a watch {too_few}: give more, or a --limit")
+    report = [learned, *reporting.of_day_one(manifest, lack)]
     if history.failed.any():
         report += reporting.of_failures(manifest, lives, history)
     if options.like and options.like.manifest.has_wear_model:

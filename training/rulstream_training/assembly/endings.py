@@ -1,16 +1,19 @@
 """How lives ended where no flag or log says: at a limit, or worn out at their last rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from rulstream.arrays import Flags, Floats, Ints
+from rulstream.model.limit import Limit
 from rulstream.model.watch import Answer
 from rulstream.tables.lives import Lives
 from rulstream.tables.questions import Question
 from rulstream_training.data.task import Task
+from rulstream_training.limits.history import crossing_rows
 
+FEWEST_CYCLES = 8  # in a life that teaches anything
 PARTS = 10  # of a life
 STANDARD_ERRORS = 4
 WORN_SHARE, FEWEST_WORN = 0.75, 3  # of the lives
@@ -26,25 +29,43 @@ def without_faulty_sensors(lives: Lives) -> Lives:
     return replace(lives, values=values)
 
 
-def cut_at(lives: Lives, crossings: Ints, say: Callable[[str], None]) -> Lives:
-    """Each life that has a row in `crossings`, and not -1, has failed there."""
-    starts = lives.lengths.cumsum() - lives.lengths
-    lengths = np.where(crossings >= 0, crossings - starts + 1, lives.lengths)
-    kept = np.arange(len(lives.cycles)) < (starts + lengths).repeat(lives.lengths)
-    if (crossings >= 0).any():
-        say(
-            f"{(crossings >= 0).sum():,} of {len(lengths):,} lives stayed past a limit, and count "
-            f"as failed there. The {(~kept).sum():,} rows that follow in them are left out."
-        )
+def cut_at_limits(lives: Lives, limits: Sequence[Limit], say: Callable[[str], None]) -> Lives:
+    """A life has failed where it stays past a limit, and what follows is left out.
+
+    Only a last stretch back inside the limits is kept, as a life of unknown age. A signal that
+    hovers at its limit would otherwise make a failure of every return.
+    """
+    values, count = without_faulty_sensors(lives).values, len(lives.cycles)
+    first_past = crossing_rows(limits, lives.columns, values, lives.lengths)
+    if (first_past < 0).all():
+        return lives
+    from_the_end = crossing_rows(limits, lives.columns, values[::-1], lives.lengths[::-1])[::-1]
+    ends, parts = lives.lengths.cumsum(), []
+    for life, (start, end) in enumerate(zip(ends - lives.lengths, ends, strict=True)):
+        parts.append((life, start, end if first_past[life] < 0 else first_past[life] + 1))
+        back_inside = count - from_the_end[life]
+        if 0 <= first_past[life] < back_inside <= end - FEWEST_CYCLES:
+            parts.append((life, back_inside, end))
+    owners, starts, stops = np.array(parts).T
+    kept = np.concatenate([*map(np.arange, starts, stops)])
+    opens = np.diff(owners, prepend=-1) > 0
+    crossed = opens & (first_past[owners] >= 0)
+    say(
+        f"{crossed.sum():,} of {len(ends):,} lives stayed past a limit, and count as failed there. "
+        f"{count - len(kept):,} rows that follow are left out."
+    )
     return replace(
         lives,
         values=lives.values[kept],
         cycles=lives.cycles[kept],
         times=None if lives.times is None else lives.times[kept],
         answers=None if lives.answers is None else lives.answers[kept],
-        lengths=lengths,
-        failed=lives.failed | (crossings >= 0),
-        stated=lives.stated | (crossings >= 0),
+        lengths=stops - starts,
+        failed=crossed | lives.failed[owners],
+        stated=crossed | lives.stated[owners],
+        engine_ids=[lives.engine_ids[life] for life in owners],
+        engines=lives.engines[owners],
+        age_known=opens if lives.age_known is None else opens & lives.age_known[owners],
     )
 
 

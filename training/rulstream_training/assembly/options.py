@@ -18,7 +18,7 @@ Recipe = Literal["averages", "ae-gru", "attention-gru", "ae-gru-paper", "dnn", "
 def _names(given: Any) -> Any:
     if isinstance(given, str):
         return [name.strip() for name in given.split(",") if name.strip()]
-    return list(given)
+    return given
 
 
 def _limits(given: Any) -> Any:

@@ -56,13 +56,15 @@ def of_limits_alone(manifest: Manifest) -> list[str]:
     ]
 
 
-def of_day_one(manifest: Manifest, normal_readings: int, lack: str) -> list[str]:
-    said = [
-        f"The watch learned {_counted(len(manifest.sensors), 'sensor')} from "
-        f"{normal_readings:,} readings of normal running.",
-        *_limits(manifest),
-        f"There is no wear model: {lack}.",
-    ]
+def of_watch(sensors: int, readings: int) -> str:
+    return (
+        f"The watch learned {_counted(sensors, 'sensor')} from {readings:,} readings of normal "
+        "running."
+    )
+
+
+def of_day_one(manifest: Manifest, lack: str) -> list[str]:
+    said = [*_limits(manifest), f"There is no wear model: {lack}."]
     if not manifest.limits:
         said.append("So engines get a status and reasons, but no RUL. A --limit would give one.")
     return said
