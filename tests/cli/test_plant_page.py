@@ -71,7 +71,13 @@ def test_the_worked_path(tmp_path, monkeypatch):
         with webhook() as phone:
             _, name, option, to = shlex.split(notify)
             assert (option, to.partition(":")[0]) == ("--to", "ntfys")
-            local = [f"ntfy://{phone.address}/pumps?mode=private", "--url", server.url, "--state", "told"]
+            local = [
+                f"ntfy://{phone.address}/pumps?mode=private",
+                "--url",
+                server.url,
+                "--state",
+                "told",
+            ]
             notifier = [*RULSTREAM, name, option, *local]
             with running(notifier, tmp_path, "", 0, lambda _: True):
                 (notice,) = wait_until(lambda: phone.received)

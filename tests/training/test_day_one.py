@@ -130,15 +130,11 @@ def test_one_machine_s_three_failures_make_a_wear_model(tmp_path):
 def test_limits_need_no_history(tmp_path):
     succeeds("train", "--limit", "vibration>7.1", "--limit", "flow<250", "--out", "out")
     rows = [
-        {
-            "pump": pump,
-            "cycle": day,
-            "vibration": 2 + rise * day + day % 3 / 50,
-            "flow": 300 + day % 4,
-        }
+        row | {"pump": pump, "vibration": row["vibration"] + rise * row["day"]}
         for pump, rise in [("steady", 0), ("rising", 0.05), ("past", 0.1)]
-        for day in range(1, 81)
+        for row in sound_rows(1)[:80]
     ]
+    rows = [{"cycle": row.pop("day"), **row} for row in rows]
     found = predicted(save(tmp_path / "now.csv", rows), "out")
     assert (found["steady"]["status"], found["past"]["status"]) == ("healthy", "critical")
     assert float(found["rising"]["lower"]) < 22 < float(found["rising"]["upper"])
