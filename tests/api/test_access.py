@@ -26,7 +26,7 @@ def bearer(key):
 
 def test_every_route_but_health_and_pages_needs_the_right_key(keyed):
     routes = [
-        (method.upper(), path.format(engine_id="a", life=1, when=1))
+        (method.upper(), path.format(engine_id="a", life=1, when=1, event_id=1))
         for path, operations in keyed.get("/openapi.json").json()["paths"].items()
         for method in operations
         if path not in OPEN
@@ -38,9 +38,7 @@ def test_every_route_but_health_and_pages_needs_the_right_key(keyed):
             assert problem(reply, 401) and reply.headers["www-authenticate"] == "Bearer"
         # There is no engine "a", and no request has a body.
         read = 404 if path.startswith("/v1/engines/a") else 200
-        let_in = {"GET": read, "POST": 422, "DELETE": 204 if path == "/v1/engines/a" else 404}[
-            method
-        ]
+        let_in = {"GET": read, "DELETE": 204 if path == "/v1/engines/a" else 404}.get(method, 422)
         for key in ("old-secret", "new-secret", "read-secret"):
             wanted = 403 if key == "read-secret" and method != "GET" else let_in
             assert keyed.request(method, path, headers=bearer(key)).status_code == wanted, path

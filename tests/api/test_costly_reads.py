@@ -38,6 +38,8 @@ def test_an_export_in_many_parts_has_each_row_once(service, http, manifest, engi
     assert list(exported[0]) == [
         *("engine_id", "cycle", *manifest.column_names),
         *("life", "failed", "time", "overhauled_at"),
+        *(f"issued_{name}" for name in ("rul", "lower", "upper", "status", "model")),
+        *("sensor_fault", "new_normal"),
     ]
     own = [(row["engine_id"], row["cycle"]) for row in exported if engine in row["engine_id"]]
     assert own == [(name, cycle) for name in sorted(names) for cycle in "123"]

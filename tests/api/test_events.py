@@ -9,7 +9,7 @@ from rulstream import Client
 from rulstream.errors import NotFound
 from tests.api.calls import get, near, overhaul, post, post_many, problem
 from tests.commands import succeeds, table
-from tests.lives import estimate, life, reading, rows
+from tests.lives import estimate, life, reading, rows, steady_life
 from tests.monitoring.scrapes import shifted
 from tests.pumps import save
 
@@ -130,7 +130,7 @@ def test_what_was_issued_is_never_rewritten(http, service, manifest, engine, val
 def test_answers_to_an_abnormal_sensor_survive_export_and_replay(
     service, model, manifest, engine, tmp_path
 ):
-    values = shifted(model, shifted(model, life(manifest, 1, 300)[:60], 3, 20), 6, 20)
+    values = shifted(model, shifted(model, steady_life(manifest, 300)[:60], 3, 20), 6, 20)
     broken, changed = manifest.sensors[3].name, manifest.sensors[6].name
     with Client(service.url) as client:
         (abnormal,) = client.send_many(rows(manifest, engine, values))["predictions"]

@@ -1,14 +1,12 @@
 import csv
 import io
 
-import httpx
 import pytest
 
 from rulstream import Client
 from rulstream.model.bundle import STATUSES
 from tests.api.calls import overhaul, post_many, problem
 from tests.lives import life, rows
-from tests.servers import running_service, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -116,17 +114,14 @@ def test_search_ignores_any_case_and_puts_an_exact_id_first(either, manifest, en
     assert either.get("/v1/engines", params=query | {"limit": 1}).json()["total"] == 3
 
 
-def test_silent_engines_have_a_filter_and_a_column(tmp_path, manifest, values):
-    with (
-        running_service(tmp_path, "--silent-after", 3) as service,
-        httpx.Client(base_url=service.url, trust_env=False) as http,
-        Client(service.url) as client,
-    ):
-        post_many(http, rows(manifest, "quiet", values[:1]) + rows(manifest, "shop", values[:1]))
-        overhaul(http, "shop", failed=False).raise_for_status()
-        wait_until(lambda: client.engines(silent=True))
-        post_many(http, rows(manifest, "heard", values[:1]))
-        silent = {row["engine_id"]: row["silent"] for row in downloaded(http)}
-        assert silent == {"quiet": "true", "heard": "false", "shop": "false"}
-        assert [one["engine_id"] for one in client.engines(silent=False)] == ["heard"]
-        assert http.get("/v1/engines?silent=true").json()["total"] == 1
+def test_silent_engines_have_a_filter_and_a_column(service, http, manifest, engine, values):
+    quiet, shop, heard = (rows(manifest, f"{engine}{n}", values[:1])[0] for n in range(3))
+    long_ago = {"time": "2020-01-01T00:00:00Z"}
+    post_many(http, [quiet | long_ago, shop | long_ago, heard])
+    overhaul(http, shop["engine_id"], failed=False).raise_for_status()
+    silent = {row["engine_id"][-1]: row["silent"] for row in downloaded(http, search=engine)}
+    assert silent == {"0": "true", "1": "false", "2": "false"}
+    with Client(service.url) as client:
+        for wanted, sent in ((True, quiet), (False, heard)):
+            (listed,) = client.engines(silent=wanted, search=engine)
+            assert listed["engine_id"] == sent["engine_id"]

@@ -22,6 +22,7 @@ def with_words(manifest):
     manifest["settings"][1] |= {"name": "bypass", "levels": ["false", "true"]}
     manifest["sensors"][1] |= {"name": ODD_NAME, "aliases": []}
     manifest["measured"]["cautions"] = [CAUTION]
+    manifest["watch"] = None  # it was fitted on all the conditions
     manifest["conditions"] = [max(manifest["conditions"], key=lambda one: one["share"])]
     condition = manifest["conditions"][0]
     condition["centre"][:2], condition["low"][:2], condition["high"][:2] = (

@@ -18,6 +18,7 @@ def test_each_cycle_gets_its_prediction(either, model, manifest, engine, values)
     assert served.keys() == {
         *("engine_id", "cycle", "rul", "lower", "upper", "capped", "status", "readings"),
         *("warnings", "model", "updated_at", "time"),
+        *("life", "anomaly", "reasons", "standing_since", "in_hand"),
     }
     assert (served["status"], served["capped"], served["warnings"]) == ("healthy", True, [])
     assert (served["engine_id"], served["readings"], served["model"]) == (engine, 3, manifest.id)
@@ -69,7 +70,7 @@ def test_other_values_for_a_stored_cycle_need_replace(either, model, manifest, e
     assert served["readings"] == 150 and served["rul"] != before["rul"]
 
 
-def test_a_full_window_rolls_and_refuses_what_fell_out(either, model, manifest, engine):
+def test_history_shows_the_window_of_a_long_life(either, model, manifest, engine):
     length = manifest.window + 10
     values = life(manifest, 2, length + 1)
     post_many(either, rows(manifest, engine, values[:length]))
@@ -78,10 +79,10 @@ def test_a_full_window_rolls_and_refuses_what_fell_out(either, model, manifest, 
     assert estimate(served) == near(expected(model, values))
     history = get(either, engine, "history")["readings"]
     assert [one["cycle"] for one in history] == list(range(12, length + 2))
-    assert "cycle 3 is older" in problem(post(either, engine, reading(manifest, values, 3)), 409)
+    assert post(either, engine, reading(manifest, values, 3)).json() == served
 
 
-@pytest.mark.parametrize(("value", "cause"), [(None, "missing"), (-9999.0, "far outside")])
+@pytest.mark.parametrize(("value", "cause"), [(None, "missing"), (-9999.0, "stands for no value")])
 def test_an_unusable_sensor_is_stored_ignored_and_named(http, model, engine, values, value, cause):
     manifest = model.manifest
     body = reading(manifest, values, 150)

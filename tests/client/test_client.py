@@ -146,8 +146,21 @@ def test_importing_the_client_loads_no_runtime():
     assert "httpx" in loaded and not loaded & {"onnxruntime", "torch", "fastapi", "pyarrow"}
 
 
-@pytest.mark.parametrize("length", [60, 1100], ids=["a short life", "one that outlasts the window"])
-def test_replay_is_simply_run_again(service, client, model, engine, tmp_path, length):
+def test_lives_of_one_length_are_replayed_once_however_often(service, client, manifest, engine):
+    lives = np.concatenate([life(manifest, seed, 200)[:40] for seed in range(3)])[:100]
+    columns = dict(zip(manifest.column_names, lives.T, strict=True))
+    numbers, ages = np.divmod(np.arange(100), 40)
+    frame = pa.table(
+        {"engine_id": [engine] * 100, "life": numbers + 1, "cycle": ages + 1, **columns}
+    )
+    replies = [client.send_many(frame) for _ in range(2)]
+    assert [(one["accepted"], one["duplicates"]) for one in replies] == [(100, 0), (0, 100)]
+    assert [one["life"] for one in client.events(engine)] == [1, 2]
+    assert client.rul(engine)["readings"] == 20
+
+
+def test_replay_is_simply_run_again(service, client, model, engine, tmp_path):
+    length = model.manifest.window + 60
     values, names = life(model.manifest, 3, length), model.manifest.column_names
     table = [
         {"id": engine, "cycle": cycle, **dict(zip(names, row, strict=True))}

@@ -7,7 +7,7 @@ import pytest
 
 from rulstream.model.bundle import STATUSES
 from rulstream.monitoring.survey import SMALL_FLEET
-from tests.lives import life
+from tests.lives import life, rows
 from tests.monitoring.scrapes import Scrape, connected, frozen, overhaul, send
 from tests.servers import running_redis, running_service, wait_until
 
@@ -134,24 +134,24 @@ def test_a_shifted_sensor_is_drift_and_wear_is_not(empty, manifest, model):
     assert {name for name, drift in drifts.items() if abs(drift) > 1} == {"sensor_4"}
 
 
-def test_live_scores_are_those_of_the_predictions_in_failed_lives(empty, manifest, model):
+def test_live_scores_are_those_of_the_answers_issued_in_failed_lives(empty, manifest):
     errors, covered = [], []
     for engine_id, seed, length in (("A", 1, 160), ("A", 2, 140), ("B", 3, 250)):
-        values = life(manifest, seed, length)
-        send(empty, manifest, {engine_id: values})
+        sent = rows(manifest, engine_id, life(manifest, seed, length))
+        for first in range(0, length, 10):
+            reply = empty.post("/v1/readings", json={"readings": sent[first : first + 10]})
+            (issued,) = reply.json()["predictions"]
+            truth = min(length - issued["cycle"], manifest.cap)
+            errors.append(issued["rul"] - truth)
+            covered.append(issued["lower"] <= truth <= issued["upper"])
         overhaul(empty, engine_id, failed=True)
         overhaul(empty, engine_id, failed=True)  # a retry is not a second failure
-        cycles = np.arange(1, length + 1)
-        rul, lower, upper = model.score_lives(cycles, values, np.array([length]))[:, :3].T
-        truth = np.minimum(length - cycles, manifest.cap)
-        errors.extend(rul - truth)
-        covered.extend((lower <= truth) & (truth <= upper))
     send(empty, manifest, {"A": life(manifest, 4)[:50], "C": life(manifest, 5)[:50]})
     overhaul(empty, "C", failed=False)  # its end is unknown, so it can't be scored
 
     scrape = Scrape(empty)
     assert scrape.value("live_scored_lives") == 3
-    assert scrape.value("live_scored_cycles") == 550
+    assert scrape.value("live_scored_cycles") == 55
     rmse = np.sqrt(np.mean(np.square(errors)))
     assert scrape.value("live_rmse_cycles") == pytest.approx(rmse, abs=0.01)
     assert scrape.value("live_coverage_ratio") == pytest.approx(np.mean(covered), abs=0.005)

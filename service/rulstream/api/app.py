@@ -100,6 +100,8 @@ def create_app(options: ServeOptions, models: Mapping[str, Model]) -> ASGIApp:
     apis = {name: _new_api(name, lifespan) for name in {"", *models}}
     for name, model in models.items():
         apis[name].include_router(reading_routes(model.manifest, hot_routes[name]))
+        is_timed = model.manifest.timing is not None
+        apis[name].include_router(correction_routes.timed_router, include_in_schema=is_timed)
         for routes in FLEET_ROUTES:
             apis[name].include_router(routes.router)
     for api in apis.values():

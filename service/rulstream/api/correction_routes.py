@@ -15,6 +15,7 @@ from rulstream.readings import ENGINE_ID_RULE, MAX_CYCLE, check_engine_id, times
 from rulstream.schemas import Samples
 
 router = APIRouter(tags=["engines"], prefix="/v1/engines/{engine_id}")
+timed_router = APIRouter(tags=["engines"], prefix="/v1/engines/{engine_id}")
 
 
 class Renaming(BaseModel, strict=True, extra="forbid"):
@@ -22,7 +23,7 @@ class Renaming(BaseModel, strict=True, extra="forbid"):
     by: By = None
 
 
-@router.get("/samples", response_model=Samples)
+@timed_router.get("/samples", response_model=Samples)
 async def get_samples(
     service: Running,
     turn: Turn,

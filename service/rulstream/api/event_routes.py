@@ -28,7 +28,10 @@ def _check_event_id(event_id: str) -> str:
 
 
 EventId = Annotated[str, AfterValidator(_check_event_id)]
-EventInPath = Annotated[EventId, Path(examples=["job-1"], openapi_examples=example("job-1"))]
+EXAMPLE_OVERHAUL = {"failed": False, "id": "job-1"}
+EXAMPLE_NOTE = {"kind": "note", "note": "Greased.", "id": "note-1"}
+OverhaulInPath = Annotated[EventId, Path(examples=["job-1"], openapi_examples=example("job-1"))]
+EventInPath = Annotated[EventId, Path(examples=["note-1"], openapi_examples=example("note-1"))]
 
 
 class Report(BaseModel, strict=True, extra="forbid"):
@@ -58,7 +61,7 @@ class Correction(BaseModel, strict=True, extra="forbid"):
     by: By = None
 
 
-@router.post("/overhaul", openapi_extra=json_body(Overhaul.model_json_schema(), {"failed": False}))
+@router.post("/overhaul", openapi_extra=json_body(Overhaul.model_json_schema(), EXAMPLE_OVERHAUL))
 async def post_overhaul(service: Running, engine_id: EngineId, request: Request) -> ClosedLife:
     """End a life at a `cycle` or `time`, or else at its last reading. Later readings belong to
     the next life, whenever they were sent. With an `id`, any retry is safe."""
@@ -66,10 +69,7 @@ async def post_overhaul(service: Running, engine_id: EngineId, request: Request)
     return await service.fleet.overhaul(engine_id, **overhaul.given())
 
 
-@router.post(
-    "/events",
-    openapi_extra=json_body(NewEvent.model_json_schema(), {"kind": "note", "note": "Greased."}),
-)
+@router.post("/events", openapi_extra=json_body(NewEvent.model_json_schema(), EXAMPLE_NOTE))
 async def post_event(service: Running, engine_id: EngineId, request: Request) -> RecordedEvent:
     """`sensor_fault` ignores `sensor` from then on, and `new_normal` learns its level afresh.
     `acknowledged` and `work_order` take the engine in hand. With an `id`, any retry is safe."""
@@ -87,7 +87,7 @@ async def list_events(service: Running, engine_id: EngineId) -> Events:
     "/events/{event_id}", openapi_extra=json_body(Correction.model_json_schema(), {"failed": True})
 )
 async def correct_overhaul(
-    service: Running, engine_id: EngineId, event_id: EventInPath, request: Request
+    service: Running, engine_id: EngineId, event_id: OverhaulInPath, request: Request
 ) -> Event:
     """Change whether the life that this overhaul ended was a failure."""
     correction = await parse_body(request, Correction)

@@ -60,12 +60,20 @@ def replay(
     advance: Callable[[int], object] | None = None,
 ) -> Plan[Replayed]:
     outcome, timed = Replayed(), bool(found.manifest.timing)
-    total, rejected, latest = outcome.reply, dict[int, Rejection](), dict[str, Prediction]()
+    total, latest = outcome.reply, dict[str, Prediction]()
+    total["rejected"] = [
+        Rejection(index=bad.index, status=InvalidInput.status, detail=bad.detail)
+        for bad in found.bad
+    ]
     for rows, overhauls in life_by_life(found.readings, found.overhauls, timed):
         reply = yield from _send(service, found, rows, replace, advance)
         total["accepted"] += reply["accepted"]
         total["duplicates"] += reply["duplicates"]
-        rejected |= {int(rows[one["index"]]): one for one in reply["rejected"]}
+        for one in reply["rejected"]:
+            position = int(rows[one["index"]])
+            one["index"] = int(found.indices[position])
+            one["detail"] = f"{found.place(position)}: {one['detail']}"
+            total["rejected"].append(one)
         latest |= {one["engine_id"]: one for one in reply["predictions"]}
         for overhaul in overhauls:
             yield from _report_overhaul(service, overhaul, timed, outcome)
@@ -76,19 +84,6 @@ def replay(
         with suppress(NotFound):
             latest[engine_id] = yield from calls.rul(service, engine_id)
     total["predictions"] = list(latest.values())
-
-    conflicts = [n for n, one in rejected.items() if one["status"] == Conflict.status]
-    if conflicts and not timed:
-        for position in (yield from _sent_before(service, found, np.array(conflicts))):
-            del rejected[position]
-            total["duplicates"] += 1
-    for bad in found.bad:
-        total["rejected"].append(
-            {"index": bad.index, "status": InvalidInput.status, "detail": bad.detail}
-        )
-    for n, one in rejected.items():
-        detail = f"{found.place(n)}: {one['detail']}"
-        total["rejected"].append(one | {"index": int(found.indices[n]), "detail": detail})
     total["rejected"].sort(key=lambda one: one["index"])
     return outcome
 
@@ -166,27 +161,3 @@ def _of_another_period(service: Exchange, found: FileReadings) -> Plan[dict[int,
             if not same_period(past_cycles, past_sensors, cycles[rows], sensors[rows]):
                 causes |= dict.fromkeys(rows.tolist(), NOT_FROM_THE_START)
     return causes
-
-
-def _sent_before(service: Exchange, found: FileReadings, conflicts: Ints) -> Plan[list[int]]:
-    """Which conflicts come only from sending a long life again.
-
-    The service can't compare a reading that has left its window. It counts as stored if the
-    service has taken that many readings before its window, and disputes none within it.
-    """
-    engine_ids, lengths = found.engines()
-    ends = lengths.cumsum()
-    owners = np.searchsorted(ends, conflicts, side="right")
-    stored: list[int] = []
-    for owner in np.unique(owners).tolist():
-        theirs = conflicts[owners == owner]
-        history = (yield from calls.history(service, engine_ids[owner]))["readings"]
-        if not history:
-            continue
-        rolled_out = (yield from calls.rul(service, engine_ids[owner]))["readings"] - len(history)
-        cycles = found.readings.cycles[ends[owner] - lengths[owner] : ends[owner]]
-        start = history[0]["cycle"]
-        older = int((cycles < start).sum())
-        if older <= rolled_out and cycles[-1] >= start > found.readings.cycles[theirs].max():
-            stored += theirs.tolist()
-    return stored
