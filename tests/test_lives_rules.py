@@ -56,6 +56,7 @@ def test_only_samples_of_a_running_machine_in_its_usual_mode_are_folded():
             (5, 0, 200, NONE),
             (5.01, NONE, NONE, 70),  # a tag that comes a moment later
             (9, 1, 900, 90),  # another mode
+            (11, NONE, NONE, 40),  # between running and standing
             (12.99, NONE, NONE, 20),  # and one that comes a moment before the stop
             (13, 2, 0, 20),
             (15, NONE, NONE, 20),
@@ -133,3 +134,15 @@ def test_a_fault_lasts_through_overhauls_until_a_new_normal():
         [ignore, relearn, 0, 0],
         [0] * 4,
     ]
+
+
+def test_a_lost_sample_of_the_rule_s_tag_makes_no_stop_a_running_step():
+    friday = [(hour, 0, 50, 60) for hour in (8, 16)]
+    found, _ = folded([*friday, (24, NONE, NONE, 20), (32, NONE, NONE, 20), (32.01, 0, 0, NONE)])
+    assert found.values.tolist() == [[0, 50, 60]]
+
+
+def test_values_count_up_to_the_stop_of_a_tag_that_is_sent_only_when_it_changes():
+    heats = [(hour, NONE, NONE, 60 + hour if 6 < hour < 10 else 20) for hour in range(12)]
+    found, _ = folded([(0, 0, 0, NONE), (6.5, 0, 50, NONE), (9.5, 0, 0, NONE), *heats])
+    assert found.values.tolist() == [[0, 50, 68]]

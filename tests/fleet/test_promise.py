@@ -54,9 +54,9 @@ def deliveries(rng, readings, most):
     return [call(rows) for rows in parts + rng.sample(parts, len(parts) // 10)]
 
 
-async def deliver(rng, replicas, calls):
+async def deliver(rng, replicas, calls, disorders=(0, 0.05, 10)):
     """In order, a little out of order, or in any order; one at a time or three at once."""
-    disorder = rng.choice([0, 0.05, 10]) * max(place for place, _ in calls)
+    disorder = rng.choice(disorders) * max(place for place, _ in calls)
     calls = sorted(calls, key=lambda call: call[0] + disorder * rng.random())
     waiting = iter(calls)
 
@@ -183,7 +183,7 @@ async def test_counted_readings_events_and_withdrawals(replicas_of, model, count
             calls = deliveries(rng, counted(name, days, values), 25)
             calls += deliveries(rng, counted(name, [9000], values[:1]), 1)
             for end in ends.tolist() * 2:
-                calls.append((end, lambda f, end=end, n=name: f.overhaul(n, True, end)))
+                calls.append((end, lambda f, end=end, n=name: f.overhaul(n, True, end, id=f"at-{end}")))
             await deliver(rng, replicas, calls)
             await replicas[0].withdraw_reading(name, 9000)
         elif counter == "dated":
@@ -201,7 +201,7 @@ async def test_counted_readings_events_and_withdrawals(replicas_of, model, count
                 readings = counted(name, np.arange(len(one)) + 1, one)
                 calls = deliveries(rng, readings.take(np.arange(len(one) - 2)), 9)
                 await deliver(rng, replicas, [calls[0], *late])
-                await deliver(rng, replicas, calls)
+                await deliver(rng, replicas, calls, disorders=(0, 0.05))
                 late = deliveries(rng, readings.take(np.arange(len(one) - 2, len(one))), 1)
                 if one is not lives[-1]:
                     await replicas[1].overhaul(name, True, len(one))

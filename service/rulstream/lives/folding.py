@@ -6,6 +6,9 @@ every sample counts at any rate, and a history gives the same steps however it i
 A *telling* column is the running rule's or a text setting. Its state holds until its next sample.
 The tags of one scan come moments apart, so each column's latest value waits before it is added up:
 it follows a telling sample that comes just after it, if that is nearer than the one before.
+
+A machine stops somewhere between two samples of the rule's tag, unless that is sent only when it
+changes. So values that came with none are *unconfirmed* until the next, and a stop drops them.
 """
 
 from typing import NamedTuple
@@ -16,23 +19,27 @@ from rulstream.arrays import Doubles, Flags, Floats, Ints
 from rulstream.kernels import inner_kernel, kernel
 
 # A state begins with these numbers. The last step is the one before the open step.
-SCALARS = 11
+SCALARS = 12
 (
     OPEN_STEP,  # NaN if there is none
     TIME,  # of the latest sample
     LAST_STEP,  # NaN if there is none; at a life's start, the step of its overhaul
+    STANDING_SINCE,  # NaN while it runs
     LAST_AGE,
     AGE_IS_KNOWN,
     LAST_SIZE,  # how many values the last reading was folded from,
     LAST_WIDTH,  # and how many columns they had
+    HAS_READING,
     AT_THIS_TIME,  # how many values came with the latest time
     HAS_WHOLE_SAMPLE,  # whether over half of the columns have come with one time in the open step
-    STANDING_SINCE,  # NaN while it runs
-    HAS_READING,
+    RULE_REPEATS,  # whether the rule's tag has been sent without a change of state
 ) = range(SCALARS)
-# A table follows, with a place in each row for each column. Then come a row for each telling
-# column, with its state at each waiting value, and sums and counts for each mode and for standing.
-LATEST_TIME, LATEST_VALUE, IS_WAITING, HELD_STATE, FIRST_TOLD = range(5)
+# A table follows, with a place in each row for each column. After these rows comes one for each
+# telling column, with its state at each waiting value; then the modes; then the sums of standing.
+LATEST_TIME, LATEST_VALUE, WAITING, HELD_STATE, FIRST_TOLD = range(5)
+NOT_WAITING, UNCONFIRMED, CONFIRMED = range(3)
+# The rows of a mode. Only a bundle with a running rule has the last two.
+SUMS, COUNTS, WORDS, UNCONFIRMED_SUMS, UNCONFIRMED_COUNTS = range(5)
 NO_WORD = -2.0
 
 # The facts of a step, and its kinds. Only an open step can be of the last four.
@@ -53,8 +60,8 @@ class Recipe(NamedTuple):
     """Whether the machine runs when that column is below, at and above the threshold."""
     held: Flags
     """The columns that keep their value through a step in which they are not sent."""
-    modes: int
-    """So many combinations of words are told apart in a step."""
+    modes: Ints
+    """The first row of each of the combinations of words that are told apart in a step."""
     witness_low: Doubles
     witness_high: Doubles
     """Where each column reads as running; NaN if it can't tell."""
@@ -65,9 +72,10 @@ class Recipe(NamedTuple):
     """In seconds, and in steps."""
 
 
-def table_rows(recipe: Recipe) -> int:
-    told = len(recipe.telling)
-    return FIRST_TOLD + told + 3 * recipe.modes + (2 if recipe.rule >= 0 else 0)
+def layout(telling: int, modes: int, has_rule: bool) -> tuple[Ints, int]:
+    """The first row of each mode, and the number of rows."""
+    rows = FIRST_TOLD + telling + (5 if has_rule else 3) * np.arange(modes + 1)
+    return rows[:-1], int(rows[-1]) + (2 if has_rule else 0)
 
 
 @kernel
@@ -142,7 +150,11 @@ def _take(
         if recipe.telling[k] == column:
             _tell(recipe, state, table, k, value, time_before)
         table[FIRST_TOLD + k, column] = table[HELD_STATE, recipe.telling[k]]
-    table[LATEST_VALUE, column], table[IS_WAITING, column] = value, 1
+    table[LATEST_VALUE, column], table[WAITING, column] = value, CONFIRMED
+    if recipe.rule >= 0:
+        rule_time = table[LATEST_TIME, recipe.rule]
+        if time - rule_time > recipe.together or time_before >= rule_time:
+            table[WAITING, column] = UNCONFIRMED
 
 
 @inner_kernel
@@ -154,11 +166,12 @@ def _tell(
     if column == recipe.rule:
         side = int(value >= recipe.threshold) + int(value > recipe.threshold)
         told = 1.0 if recipe.runs_when[side] else 0.0
-    if told == table[HELD_STATE, column]:
-        return
+        if told != table[HELD_STATE, column]:
+            state[STANDING_SINCE] = np.nan if told else time
+        elif np.isfinite(time_before):
+            state[RULE_REPEATS] = 1
+        _confirm(recipe, table, told > 0 or not state[RULE_REPEATS])
     table[HELD_STATE, column] = told
-    if column == recipe.rule:
-        state[STANDING_SINCE] = np.nan if told else time
     for other in range(table.shape[1]):
         since = time - table[LATEST_TIME, other]
         if since <= recipe.together and since < table[LATEST_TIME, other] - time_before:
@@ -166,37 +179,61 @@ def _tell(
 
 
 @inner_kernel
+def _confirm(recipe: Recipe, table: Doubles, has_run: bool) -> None:
+    """Keep or drop the unconfirmed values."""
+    for column in range(table.shape[1]):
+        if table[WAITING, column] == UNCONFIRMED:
+            table[WAITING, column] = CONFIRMED
+            if not has_run:
+                table[FIRST_TOLD, column] = 0
+        for mode in recipe.modes:
+            if has_run:
+                table[mode + SUMS, column] += table[mode + UNCONFIRMED_SUMS, column]
+                table[mode + COUNTS, column] += table[mode + UNCONFIRMED_COUNTS, column]
+            table[mode + UNCONFIRMED_SUMS, column] = table[mode + UNCONFIRMED_COUNTS, column] = 0
+
+
+@inner_kernel
 def _add_up(recipe: Recipe, table: Doubles, column: int) -> None:
     """Add a column's waiting value to the sums of its mode, or to those of standing."""
-    if not table[IS_WAITING, column]:
+    if table[WAITING, column] == NOT_WAITING:
         return
-    table[IS_WAITING, column] = 0
-    is_standing = recipe.rule >= 0 and not table[FIRST_TOLD, column]
-    sums = len(table) - 2 if is_standing else _mode_of(recipe, table, column)
+    if recipe.rule >= 0 and not table[FIRST_TOLD, column]:
+        sums = len(table) - 2
+    elif table[WAITING, column] == UNCONFIRMED:
+        sums = _mode_of(recipe, table, column) + UNCONFIRMED_SUMS
+    else:
+        sums = _mode_of(recipe, table, column)
     table[sums, column] += table[LATEST_VALUE, column]
-    table[sums + 1, column] += 1
+    table[sums + COUNTS, column] += 1
+    table[WAITING, column] = NOT_WAITING
 
 
 @inner_kernel
 def _mode_of(recipe: Recipe, table: Doubles, column: int) -> int:
-    """A mode has three rows: sums, counts and words. A new one takes the place of the rarest."""
-    telling = recipe.telling
-    rarest = first = FIRST_TOLD + len(telling)
-    if recipe.modes == 1:
-        return first
-    for sums in range(first, first + 3 * recipe.modes, 3):
+    """That of a column's waiting value. A new one takes the place of the rarest."""
+    telling, rarest = recipe.telling, int(recipe.modes[0])
+    if len(recipe.modes) == 1:
+        return rarest
+    for mode in recipe.modes:
         same = True
         for k in range(len(telling)):
-            same &= table[sums + 2, telling[k]] == table[FIRST_TOLD + k, column]
+            same &= table[mode + WORDS, telling[k]] == table[FIRST_TOLD + k, column]
         if same:
-            return sums
-    for sums in range(first, first + 3 * recipe.modes, 3):
-        if table[sums + 1].sum() < table[rarest + 1].sum():
-            rarest = sums
-    table[rarest : rarest + 2] = 0
+            return int(mode)
+    for mode in recipe.modes:
+        if _size(recipe, table, mode) < _size(recipe, table, rarest):
+            rarest = mode
+    table[rarest : rarest + recipe.modes[1] - recipe.modes[0]] = 0
     for k in range(len(telling)):
-        table[rarest + 2, telling[k]] = table[FIRST_TOLD + k, column]
+        table[rarest + WORDS, telling[k]] = table[FIRST_TOLD + k, column]
     return rarest
+
+
+@inner_kernel
+def _size(recipe: Recipe, table: Doubles, mode: int) -> float:
+    size = float(table[mode + COUNTS].sum())
+    return size + float(table[mode + UNCONFIRMED_COUNTS].sum()) if recipe.rule >= 0 else size
 
 
 @inner_kernel
@@ -206,14 +243,21 @@ def _close(
     """End the open step. `is_last` says that more samples may yet come for it."""
     for column in range(table.shape[1]):
         _add_up(recipe, table, column)
-    mode, rule = _commonest_mode(recipe, table), recipe.rule
-    ran = rule < 0 or table[mode + 1].sum() > 0 or table[HELD_STATE, rule] > 0
+    if recipe.rule >= 0:
+        _confirm(recipe, table, True)
+    # A mean over two modes would be like neither, so only the commonest counts.
+    mode = recipe.modes[0]
+    for other in recipe.modes:
+        if _size(recipe, table, other) > _size(recipe, table, mode):
+            mode = other
+    ran = recipe.rule < 0 or _size(recipe, table, mode) > 0 or table[HELD_STATE, recipe.rule] > 0
     size, width = _read(recipe, table, mode if ran else len(table) - 2, means)
     _read_states(recipe, table, mode, ran, means)
     if not ran and _others_run(recipe, means):
         ran = True  # its rule's value is kept as it was sent, for the watch to name
     else:
         facts[STANDS_SINCE] = state[STANDING_SINCE]
+
     gap = 1.0 if np.isnan(state[LAST_STEP]) else max(1.0, state[OPEN_STEP] - state[LAST_STEP])
     is_far = gap > recipe.far
     if is_far and not state[AGE_IS_KNOWN]:
@@ -234,21 +278,11 @@ def _close(
 
 
 @inner_kernel
-def _commonest_mode(recipe: Recipe, table: Doubles) -> int:
-    """A mean over two modes would be like neither, so only this one counts."""
-    best = first = FIRST_TOLD + len(recipe.telling)
-    for sums in range(first + 3, first + 3 * recipe.modes, 3):
-        if table[sums + 1].sum() > table[best + 1].sum():
-            best = sums
-    return best
-
-
-@inner_kernel
 def _read(recipe: Recipe, table: Doubles, sums: int, means: Floats) -> tuple[float, float]:
     """Fill in a step's means from a row of sums. Returns how many values and columns they have."""
     size = width = 0.0
     for column in range(len(means)):
-        count = table[sums + 1, column]
+        count = table[sums + COUNTS, column]
         if count:
             means[column] = table[sums, column] / count
         elif recipe.held[column]:
@@ -263,8 +297,12 @@ def _read_states(recipe: Recipe, table: Doubles, mode: int, ran: bool, means: Fl
     for column in recipe.telling:
         if not ran:
             means[column] = table[LATEST_VALUE, column]
-        elif column != recipe.rule and table[mode + 1].sum() and table[mode + 2, column] != NO_WORD:
-            means[column] = table[mode + 2, column]
+        elif (
+            column != recipe.rule
+            and _size(recipe, table, mode)
+            and table[mode + WORDS, column] != NO_WORD
+        ):
+            means[column] = table[mode + WORDS, column]
 
 
 @inner_kernel

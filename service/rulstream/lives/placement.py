@@ -184,7 +184,8 @@ class Placer:
                 break
             index -= 1
         old = self.lives[index]
-        if cycle > old.end + (STRAGGLERS if new.has_restarted else 0):
+        overtaken = cycle == old.latest + 1 <= old.end_cycle + STRAGGLERS
+        if cycle > old.end and not (overtaken and new.has_restarted):
             return last
         if old.origin and not new.has_restarted:
             return index  # the counter has run on before

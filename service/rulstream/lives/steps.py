@@ -80,20 +80,21 @@ class StepRules:
                 place = columns.index(witness.column)
                 low[place] = -np.inf if witness.low is None else witness.low
                 high[place] = np.inf if witness.high is None else witness.high
+        modes, rows = folding.layout(len(told), MOST_MODES if texts else 1, bool(rule))
         self.recipe = folding.Recipe(
             telling=np.array(told, np.int64),
             rule=told[0] if rule else -1,
             threshold=float(np.float32(rule.value if rule else 0)),
             runs_when=np.array(HOLDS[rule.comparison if rule else ">"]),
             held=np.isin(np.arange(self.width), texts),
-            modes=MOST_MODES if texts else 1,
+            modes=modes,
             witness_low=low,
             witness_high=high,
             needs_every_witness=False,
             together=TOGETHER * timing.step_seconds,
             far=np.inf,
         )
-        self.state_size = folding.SCALARS + folding.table_rows(self.recipe) * self.width
+        self.state_size = folding.SCALARS + rows * self.width
         # The last place stands for a column that is not known.
         self._low, self._high = np.full(self.width + 1, -np.inf), np.full(self.width + 1, np.inf)
         self._places = np.full(NO_COLUMN + 1, -1)
@@ -113,10 +114,12 @@ class StepRules:
         recipe = rules.recipe._replace(far=float(BEYOND_BELIEF_CAPS * manifest.cap))
         recipe.held[:settings] = True
         if manifest.timing.witnesses is None:
-            # Some sensors read the same at a standstill, so all must be in their trained range.
-            others = [n for n in range(settings, known) if n != recipe.rule]
-            recipe.witness_low[others] = rules._low[others]
-            recipe.witness_high[others] = rules._high[others]
+            # A standstill takes some sensor below its trained range, or half way down to zero.
+            healthy = np.min([one.healthy for one in manifest.conditions], axis=0)
+            spreads = np.max([one.spread for one in manifest.conditions], axis=0)
+            halves = np.where(healthy > spreads, healthy / 2, -np.inf)
+            recipe.witness_low[settings:known] = np.maximum(rules._low[settings:known], halves)
+            recipe.witness_high[:], recipe.witness_low[max(recipe.rule, 0)] = np.inf, np.nan
             recipe = recipe._replace(needs_every_witness=True)
         rules.recipe = recipe
         if columns is not None:
@@ -157,7 +160,7 @@ class StepRules:
             table[folding.HELD_STATE, self.recipe.rule] = 1
         if held is not None and len(held):
             self.fold(state[None], np.array([len(held)]), held, closing=np.array([True]))
-        state[folding.LAST_AGE : folding.STANDING_SINCE], state[folding.HAS_READING] = 0, 0
+        state[folding.LAST_AGE : folding.SCALARS] = 0
         state[folding.TIME], state[folding.LAST_STEP] = -np.inf, np.nan
         if not np.isnan(overhaul):
             state[folding.TIME] = np.nextafter(overhaul, np.inf)
@@ -172,7 +175,7 @@ class StepRules:
         places = places[~np.isnan(table[folding.LATEST_VALUE, places])]
         places = places[table[folding.LATEST_TIME, places].argsort()]
         samples = np.empty(len(places), SAMPLE)
-        samples["at"], samples["value"] = table[: folding.IS_WAITING, places]
+        samples["at"], samples["value"] = table[: folding.WAITING, places]
         samples["column"] = self._columns[places]
         return samples
 
