@@ -35,8 +35,8 @@ from benchmarks.harness.processes import (
 from rulstream.bridge.inbox import WINDOW
 from rulstream.bridge.session import NEVER_EXPIRES
 from rulstream.bridge.subscription import session_wishes
-from rulstream.model.simulator import simulate_life
 from rulstream.model.bundle import load_bundle
+from rulstream.model.simulator import simulate_life
 
 RULSTREAM = [sys.executable, "-m", "rulstream"]
 CYCLES, LIVES = 20, 50

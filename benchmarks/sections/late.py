@@ -55,7 +55,7 @@ def row_of(age: int) -> str:
     return f"{age:,} steps"
 
 
-def _sample(rig: Rig, engine: str, step: int, second: int = 0) -> dict[str, Any]:
+def _sample(rig: Rig, engine: str, step: int, second: int = 0) -> Any:
     values = rig.traffic.values[0, step % (LIFE_LENGTH // 2)]
     settings = len(rig.traffic.model.manifest.settings)
     time = timestamp(FIRST_TIME + step * STEP + second)

@@ -13,6 +13,7 @@ import subprocess
 
 import pytest
 
+from rulstream import Client
 from tests.deploy.installed import check_service
 from tests.needs import ROOT, lacking, program
 from tests.servers import answers, free_port, running
@@ -56,6 +57,7 @@ def test_the_image_serves_without_privileges_and_only_with_a_key(buildah, tmp_pa
     # The container shares this machine's network, so it is kept to loopback.
     variables = [f"--env=RULSTREAM_PORT={port}", "--env=RULSTREAM_HOST=127.0.0.1"]
     run = [*buildah, "run", *variables, "--env=RULSTREAM_API_KEY=key", container, "--"]
+    url = f"http://127.0.0.1:{port}"
     start, (_, *health_check) = config["Entrypoint"] + config["Cmd"], config["Healthcheck"]["Test"]
 
     keyless = [*buildah, "run", container, "--", *start]
@@ -64,8 +66,21 @@ def test_the_image_serves_without_privileges_and_only_with_a_key(buildah, tmp_pa
     assert output(*run, "id", "-u") == "10001"
     assert "torch" not in output(*run, "pip", "list")
     assert subprocess.run([*run, *health_check], capture_output=True).returncode == 1
-    with running([*run, *start], tmp_path, f"http://127.0.0.1:{port}", port, answers) as service:
+    with running([*run, *start], tmp_path, url, port, answers) as service:
         check_service(service.url, model, "key")
         output(*run, *health_check)
+    # Limits and timed samples have kernels of their own.
+    output(*run, "rulstream", "train", "--limit=flow>1", "--step=1h", "--out=/tmp/pumps")
+    with (
+        running(
+            [*run, *start, "--model=/tmp/pumps", "--data-dir=/tmp/data"],
+            tmp_path,
+            url,
+            port,
+            answers,
+        ),
+        Client(url, "key") as client,
+    ):
+        assert client.send("P", time="2026-01-01T00:00:00Z", sensors=[0.5])["readings"] == 1
     # A kernel that the build had not compiled would have been added to the copy.
     output(*run, "diff", "-r", "/opt/rulstream/kernels", "/tmp/kernels")

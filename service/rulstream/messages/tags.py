@@ -50,7 +50,8 @@ class Tags:
                 return named or engine or sender, to
         if target := self._fields.of(tag).target:
             return engine or sender, target
-        *folders, last = [*path[:-1], *SEPARATOR.split(path[-1])]
+        parts: list[str] = [*path[:-1], *SEPARATOR.split(path[-1])]
+        *folders, last = parts
         if self._patterns or not folders or not (target := self._fields.of(last).target):
             return None
         if engine:

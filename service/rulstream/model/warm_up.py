@@ -57,13 +57,15 @@ def _readings(manifest: Manifest, engines: int) -> Floats:
     chosen = rng.integers(len(manifest.conditions), size=(steps, engines))
     age = rng.random(engines)  # as a share of the life
     drift = rng.normal(0, 0.5, (steps, engines, len(manifest.sensors)))
-    for mode in manifest.wear.modes[:1]:
+    wear = manifest.wear  # a graph that a user brought may come with none
+    for mode in wear.modes[:1] if wear else ():
         _, at_failure = np.reshape(mode.traits_of_longest[:-1], (2, -1))
         drift += np.outer(age**3, at_failure)
     sensors = conditions.healthy[chosen] + drift * conditions.spread[chosen]
     sensors[rng.random(sensors.shape) < MISSING_SHARE] = np.nan
     values = np.dstack([conditions.centres[chosen], sensors])
-    cycles = np.ceil(age * np.median(manifest.wear.life_lengths)) + np.arange(steps)[:, None]
+    life = np.median(wear.life_lengths) if wear else manifest.max_age
+    cycles = np.ceil(age * life) + np.arange(steps)[:, None]
     gaps = np.diff(cycles, axis=0, prepend=0)
     plausible = values.clip(conditions.low[chosen], conditions.high[chosen])
     return np.dstack([cycles, gaps, plausible]).astype(np.float32)
