@@ -18,6 +18,8 @@ from tests.commands import refusal, succeeds
 from tests.needs import ROOT
 from tests.pumps import HEALTHY, pump_rows, save, sound_rows, trained
 
+SHORT = ["--epochs", 10]
+
 
 def at_two_speeds(rows):
     for n, row in enumerate(rows):
@@ -57,7 +59,7 @@ def test_a_retrain_is_compared_on_the_lives_that_the_old_model_never_saw(
     first = shutil.copy(old.parent / "pumps.csv", tmp_path / "renamed.csv")
     # These pumps fail when half as worn, so the old model is too hopeful.
     later = save(tmp_path / "later.csv", pump_rows(20, 1, length=40, first=13, wear=0.5))
-    said = succeeds("train", first, later, "--like", old, "--out", tmp_path / "new").stdout
+    said = succeeds("train", first, later, "--like", old, "--out", tmp_path / "new", *SHORT).stdout
     assert "On 20 lives that the old model never saw" in said
     assert "The new model is better, with 95% confidence. Serve the new." in said
     record = json.loads((tmp_path / "new" / "manifest.json").read_text())["training"]
@@ -80,7 +82,7 @@ def test_options_are_checked_before_training(tmp_path, monkeypatch):
     assert make_task(equipment, Options()).cap == MOST_CAP
 
 
-def test_a_bundle_that_serves_worse_than_its_verdict_is_refused(tmp_path, monkeypatch):
+def test_a_bundle_that_serves_worse_than_its_figures_is_refused(tmp_path, monkeypatch):
     fit = catalogue.fit
 
     def fit_to_other_values(recipe, task):

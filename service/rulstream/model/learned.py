@@ -60,11 +60,6 @@ class LearnedLives:
         return np.concatenate([np.arange(len(one)) < self.readings_of(one) for one in lives])
 
 
-def learned_readings(manifest: Manifest, values: Floats) -> int:
-    """`LearnedLives.readings_of`, for a single life."""
-    return LearnedLives(manifest).readings_of(values)
-
-
 def _runs(sensors: Floats) -> NDArray[np.uint64]:
     """For each reading of a life, a hash of the run that it ends."""
     # NaN and zero each have several bit patterns.

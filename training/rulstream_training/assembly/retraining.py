@@ -15,7 +15,7 @@ from rulstream_training.evaluation.paired import RISK, fewest_lives, lead
 def compare(old: Model, new: WearModel, lives: Lives, equipment: Equipment) -> list[str]:
     """What to tell the user. `lives` were read with the columns of `old`."""
     if not old.manifest.has_rul:
-        if new.verdict.beats_age:
+        if new.scorecard.beats_age:
             return ["The old model gives no RUL, and this one beats the age alone. Serve the new."]
         return ["This model's RUL is no better than the age alone. Keep serving the old model."]
 

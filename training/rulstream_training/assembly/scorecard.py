@@ -19,12 +19,12 @@ CLEARLY_BETTER = 0.9
 LEAST_COVERAGE = 0.85
 PARTS = 5
 CHECKED_READINGS = 20_000
-# How much worse than its verdict a served bundle may do, on lives that it has learned.
+# How much worse than its scorecard a served bundle may do, on lives that it has learned.
 ERROR_FACTOR, ERROR_SLACK, COVERAGE_SLACK, MOST_REFUSED = 1.4, 0.01, 0.2, 0.005
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Scorecard:
     """In cycles, over the held-out engines' readings whose capped RUL is known."""
 
     engines: int
@@ -61,7 +61,7 @@ class Verdict:
         return cautions
 
 
-def judge(held: HeldOut, task: Task) -> Verdict:
+def judge(held: HeldOut, task: Task) -> Scorecard:
     """Each engine's intervals are calibrated without it, or their coverage could not fail."""
     cap, history, below = task.cap, task.history, held.truth < task.cap
     # Engines that failed come first, so that each part has its share of them.
@@ -75,7 +75,7 @@ def judge(held: HeldOut, task: Task) -> Verdict:
         others = history.only(~np.isin(history.engines, held.engines[rows]))
         by_age[rows] = Survival(others, cap, task.max_age).rul(held.cycles[rows])
     truth, clean, ahead = held.truth.astype(np.float64), ~held.hard, ~held.hard & below
-    return Verdict(
+    return Scorecard(
         len(engines),
         round(root_mean_square((answers[:, RUL] - truth)[clean]), 2),
         round(root_mean_square((by_age - truth)[clean]), 2),
