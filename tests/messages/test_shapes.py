@@ -150,6 +150,21 @@ def test_a_value_that_cannot_be_read_costs_only_itself(read, sent, cause):
     assert cause in message.cause and [row["sensors"] for row in message.rows] == [{"flow": 1}]
 
 
+@pytest.mark.parametrize(
+    "groups",
+    [
+        {"settings": ["eco"], "sensors": {"flow": 1, "temp": 2, "motor_temp": 3, "rssi": 4}},
+        {"settings": {"mode": "eco", "rssi": 4}, "sensors": [1, 2, 3]},
+        {"settings": ["eco"], "sensors": [1, 2, 3], "rssi": 4},
+    ],
+)
+def test_values_in_the_model_s_order_are_kept_beside_an_unknown_tag(read, groups):
+    message = read({"time": NOON, **groups}, "P")
+    assert values_of(message)["P", NOON] == {"mode": "eco", "flow": 1, "temp": 2, "motor_temp": 3}
+    assert list(message.unknown) == ["rssi"]
+    assert "has 2 values" in read({"ts": S, "sensors": [1, 2]}, "P").cause
+
+
 def test_a_local_time_that_comes_twice_is_refused(read):
     sent = {"ts": "2026-10-25T02:30:00", "flow": 1}
     assert "clocks of Europe/Berlin change" in read(sent, "P", timezone="Europe/Berlin").cause

@@ -84,6 +84,12 @@ class Fields:
         running = manifest.timing and manifest.timing.running
         extra = [Column(name=one) for one in sample_columns(manifest)[len(manifest.column_names) :]]
         self.sensors = frozenset(column.name for column in manifest.sensors + extra)
+        self.settings = frozenset(column.name for column in manifest.settings)
+        self.order = {
+            "settings": ([one.name for one in manifest.settings], len(manifest.settings)),
+            "sensors": ([one.name for one in manifest.sensors + extra], len(manifest.sensors)),
+        }
+        """The names of a list's values, and how many of them it must have."""
         self.has_words = any(column.levels for column in manifest.settings)
         self._spellings: list[dict[str, set[Target]]] = [{}, {}, {}]
         for group, columns in (

@@ -21,7 +21,7 @@ from rulstream.messages.tags import Path, Tags
 from rulstream.names import LONGEST_NAME
 
 OWN_FIELDS = frozenset(("engine_id", "cycle", "life", "time", "settings", "sensors"))
-_NUMBERS = frozenset((float, int))
+_NUMBERS, _SCALARS = frozenset((float, int)), frozenset((float, int, str))
 
 
 class Reader:
@@ -75,14 +75,11 @@ class Reader:
         sensors, settings = sent.get("sensors"), sent.get("settings", [])
         if not sent.keys() <= OWN_FIELDS:
             return not self._fields.timed and "cycle" in sent and sensors is not None
-        if type(sensors) is list:
-            return not sensors or type(sensors[0]) is not dict
-        if type(sensors) is not dict:
-            return sensors is not None or type(settings) is not dict
+        if type(sensors) is list and sensors and type(sensors[0]) is dict:
+            return False
         return not self._fields.timed or (
-            type(settings) is list
-            and sensors.keys() <= self._fields.sensors
-            and _NUMBERS.issuperset(map(type, sensors.values()))
+            _is_plain(sensors, self._fields.sensors, _NUMBERS)
+            and _is_plain(settings, self._fields.settings, _SCALARS)
         )
 
     def _own(self, sent: Row, engine: str | None) -> Row:
@@ -110,9 +107,7 @@ class Reader:
     def _take(self, sent: object, path: Path, facts: Facts, message: Message) -> None:
         if type(sent) is dict:
             self._object(sent, path, facts, message)
-        elif type(sent) is list and not self._is_column(path) and dict not in map(type, sent):
-            message.pass_over(_tag(path), None)
-        elif type(sent) is list and sent and type(sent[0]) is dict:
+        elif type(sent) is list and dict in map(type, sent):
             for one in sent:
                 self._take(one, path, facts, message)
         elif path:
@@ -154,12 +149,25 @@ class Reader:
                 self._facts.judge(facts, beside, sent[beside])
             if target and not path and type(value) in _NUMBERS and not self._options.tags:
                 self._put(facts.engine or facts.sender, target, value, facts, message)
-            elif role is Role.GROUP and not target and isinstance(value, list | dict):
+            elif (
+                name in self._fields.order and type(value) is list and dict not in map(type, value)
+            ):
+                self._in_order(name, value, facts, message)
+            elif role is Role.GROUP and not target and _holds_objects(value):
                 self._take(value, path, facts, message)
             elif not (path or target or facts.engine) and _is_telemetry(value):
                 self._take(value, (), Facts(name, NamedBy.ENGINE_FIELD), message)
             else:
                 self._take(value, path if path == (name,) else (*path, name), facts, message)
+
+    def _in_order(self, group: str, values: list[Any], facts: Facts, message: Message) -> None:
+        names, fewest = self._fields.order[group]
+        if fewest <= len(values) <= len(names):
+            self._members(
+                dict(zip(names, values, strict=False)), names[: len(values)], (), facts, message
+            )
+        elif values:
+            message.refuse(f"{group}: has {len(values):,} values; /v1/model lists {fewest}")
 
     def _is_column(self, path: Path) -> bool:
         return bool(path and self._fields.of(path[-1]).target)
@@ -215,6 +223,17 @@ def _flat_metric(sent: Row) -> Row:
     tags = sent.get("tags")
     flat = {**(tags if type(tags) is dict else {}), **sent, **sent["fields"]}
     return {name: one for name, one in flat.items() if name not in ("tags", "fields")}
+
+
+def _is_plain(group: object, names: frozenset[str], kinds: frozenset[type]) -> bool:
+    """Whether it has no unknown tag, and no value that has a time or quality of its own."""
+    if type(group) is not dict:
+        return True
+    return group.keys() <= names and kinds.issuperset(map(type, group.values()))
+
+
+def _holds_objects(sent: object) -> bool:
+    return type(sent) is dict or (type(sent) is list and dict in map(type, sent))
 
 
 def _is_telemetry(sent: Any) -> bool:
