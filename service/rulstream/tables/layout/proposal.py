@@ -21,7 +21,7 @@ from rulstream.tables.escaping import unescape
 from rulstream.tables.hints import Hints
 from rulstream.tables.layout.keys import Keys, find_keys, repeats_the_date
 from rulstream.tables.layout.matching import match_columns
-from rulstream.tables.parsing.table import Table, quote
+from rulstream.tables.parsing.table import SAMPLE_ROWS, Table, quote
 
 AGES = "(ages)"
 """Among the extra columns: an export's cycles beside its times."""
@@ -133,7 +133,9 @@ def _find_inputs(table: Table, header: Header, dated: bool, kept: list[int]) -> 
     for column, name in enumerate(table.names):
         if column in header.taken:
             continue
-        numbers = table.numbers(column)
+        numbers = table.sample(SAMPLE_ROWS, column).numbers(0)
+        if numbers.unreadable.any() or np.isnan(numbers.values).all():  # The sample may mislead.
+            numbers = table.numbers(column)
         levels = possible_levels(table, column) if numbers.is_text else []
         if is_index(name) or (dated and column not in kept and _is_counter(table, column)):
             left_out["row numbers or nameless"] += [column] * bool(

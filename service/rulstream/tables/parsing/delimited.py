@@ -158,10 +158,17 @@ def _has_swallowed_rows(table: Table, outline: Outline) -> bool:
     return bool(table.faults) or any(found)
 
 
+def _among(column: pa.ChunkedArray, texts: list[str]) -> Flags:
+    """Which cells are one of these texts. Trimming copies, so it takes a block at a time."""
+    wanted = pa.array(texts)
+    found = [pc.is_in(pc.utf8_trim(one, " \t\ufeff"), wanted) for one in column.chunks]
+    return np.asarray(pa.chunked_array(found, pa.bool_()))
+
+
 def _empty_rows(table: Table) -> Flags:
     empty = np.ones(len(table), bool)
     for column in table.columns:
-        empty &= pc.binary_length(pc.ascii_trim_whitespace(column)).to_numpy() == 0
+        empty &= _among(column, [""])
         if not empty.any():
             break
     return empty
@@ -174,14 +181,12 @@ def _repeated_headers(table: Table) -> Flags:
     ]
     if len(named) < 2 or any(name.isdecimal() for _, name in named):
         return np.zeros(len(table), bool)
-    names = pa.array([name for _, name in named])
     headers, same = np.ones(len(table), bool), np.ones(len(table), bool)
     for column, name in named:
-        cells = pc.utf8_trim(column, " \ufeff")
-        headers &= pc.is_in(cells, names).to_numpy()
+        headers &= _among(column, [name for _, name in named])
         if not headers.any():
             return headers
-        same &= pc.equal(cells, name).to_numpy()
+        same &= _among(column, [name])
     if (other := headers & ~same).any():
         raise InvalidInput(
             f"row {table.rows[other.argmax()]} starts another table, with its columns in another "
