@@ -1,3 +1,4 @@
+import io
 import subprocess
 import sys
 import threading
@@ -146,17 +147,24 @@ def test_importing_the_client_loads_no_runtime():
     assert "httpx" in loaded and not loaded & {"onnxruntime", "torch", "fastapi", "pyarrow"}
 
 
-def test_lives_of_one_length_are_replayed_once_however_often(service, client, manifest, engine):
-    lives = np.concatenate([life(manifest, seed, 200)[:40] for seed in range(3)])[:100]
-    columns = dict(zip(manifest.column_names, lives.T, strict=True))
-    numbers, ages = np.divmod(np.arange(100), 40)
-    frame = pa.table(
-        {"engine_id": [engine] * 100, "life": numbers + 1, "cycle": ages + 1, **columns}
-    )
-    replies = [client.send_many(frame) for _ in range(2)]
-    assert [(one["accepted"], one["duplicates"]) for one in replies] == [(100, 0), (0, 100)]
-    assert [one["life"] for one in client.events(engine)] == [1, 2]
-    assert client.rul(engine)["readings"] == 20
+@pytest.mark.parametrize("restarts", [True, False], ids=["restarting", "running on"])
+def test_an_earlier_life_s_events_stay_there_in_a_replayed_export(
+    http, client, manifest, engine, restarts
+):
+    first, second = (rows(manifest, engine, life(manifest, seed, 150)[:90]) for seed in (1, 2))
+    client.send_many(first)
+    client.add_event(engine, "sensor_fault", sensor="sensor_4", cycle=10)
+    client.add_event(engine, "new_normal", sensor="sensor_4", cycle=80)
+    client.add_event(engine, "sensor_fault", sensor="sensor_11", cycle=85)
+    client.overhaul(engine, failed=True)
+    client.send_many(row | {"cycle": row["cycle"] + (0 if restarts else 90)} for row in second)
+    exported = http.get("/v1/export", params={"engine_id": engine}).json()["table"]
+    frame = pd.read_csv(io.StringIO(exported)).assign(engine_id=f"{engine}-b")
+    for _ in range(2):
+        assert client.send_many(frame)["rejected"] == []
+    served, copied = (client.history(name)["readings"] for name in (engine, f"{engine}-b"))
+    assert [one["doubted"] for one in copied] == [one["doubted"] for one in served]
+    assert estimate(copied[-1]) == near(estimate(served[-1]))
 
 
 def test_replay_is_simply_run_again(service, client, model, engine, tmp_path):
