@@ -52,7 +52,7 @@ def of_limits_alone(manifest: Manifest) -> list[str]:
     return [
         *_limits(manifest),
         "With no history, the watch finds nothing abnormal, and there is no wear model. "
-        "Train again on the first weeks of readings.",
+        "Train again with a table, once you have some weeks of readings.",
     ]
 
 
