@@ -180,7 +180,9 @@ def test_a_broken_sensor_hides_no_wear(model, manifest, values):
 
 
 @pytest.mark.parametrize("answer", list(Answer))
-def test_a_person_settles_a_departure(model, manifest, values, answer):
+def test_a_person_settles_a_departure(model, manifest, answer):
+    mixed = manifest.wear.model_copy(update={"steady_share": 0})
+    values = life(manifest.model_copy(update={"wear": mixed}), 0, LENGTH)
     place, clean = column(manifest, "sensor_4"), last(model, values[:170])
     values[40:, place] += 100
     answers = np.zeros((170, len(manifest.sensors)), np.int8)

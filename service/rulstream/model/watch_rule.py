@@ -46,6 +46,7 @@ LARGEST = 1e6  # spreads
 
 # An engine's state is a row of sensors for each average and for each of these. After the rows come
 # the cycles since the wear model saw a reading, and the fingerprints of the last readings.
+# SHIFT is a new normal's distance from the old, in the sensor's own unit.
 # OUT_FOR counts the cycles for which a sensor has been abnormal, or below 0 those of being FAR.
 PAST_LEVEL, PAST_READINGS, SHIFT, TO_LEARN, LAST_VALUE, STILL_FOR, OUT_FOR = range(7, 14)
 OWN_LEVEL, OWN_READINGS = 14, 15  # only where engines have levels of their own
@@ -166,7 +167,7 @@ def _watch(
             work.drift[n] -= away * tables.slopes[condition, setting, n]
     _sort_sensors(tables, values, said, gap, skip != out.USED, memory, work)
     for n in range(sensors):
-        drift = work.drift[n] / levels[SPREAD, n] - memory[SHIFT, n]
+        drift = (work.drift[n] - memory[SHIFT, n]) / levels[SPREAD, n]
         work.drift[n] = min(max(drift, -LARGEST), LARGEST)
     _compare(tables, condition, gap, state, work)
 
@@ -175,7 +176,7 @@ def _watch(
         standing, out_for, residual = work.standing[n], memory[OUT_FOR, n], work.drift[n]
         is_trusted = False
         if standing == out.BELIEVED:
-            standing, residual = _judge(tables, n, gap, memory, work)
+            standing, residual = _judge(tables, n, levels[SPREAD, n], gap, memory, work)
             is_trusted = standing <= out.FAR
             if standing != out.TOWARDS_LIMIT:
                 anomaly = max(anomaly, work.score[n])
@@ -191,7 +192,7 @@ def _watch(
         found[out.STANDING, n] = standing
         found[out.EXPECTED, n] = values[n] - residual * levels[SPREAD, n]
         if is_trusted:
-            passed[2 + settings + n] -= memory[SHIFT, n] * levels[SPREAD, n]
+            passed[2 + settings + n] -= memory[SHIFT, n]
             trusted, heeded = trusted + 1, heeded + 1
         else:
             passed[2 + settings + n] = np.nan
@@ -377,14 +378,16 @@ def _view(tables: Tables, precision: Doubles, gap: float, state: Floats, work: W
 
 
 @inner_kernel
-def _judge(tables: Tables, n: int, gap: float, memory: Floats, work: Work) -> tuple[int, float]:
+def _judge(
+    tables: Tables, n: int, spread: float, gap: float, memory: Floats, work: Work
+) -> tuple[int, float]:
     """Keeps a sensor's views. Returns its standing, and how far it is from what was expected."""
     sensors, drift = len(work.drift), work.drift[n]
     views, ratios = work.views[n::sensors], work.ratios[n::sensors]
     from_others = work.pull[n] if work.precision[n] < 0 else work.pull[n] / work.precision[n]
     if memory[TO_LEARN, n]:
         memory[TO_LEARN, n] -= 1
-        memory[SHIFT, n] += from_others / (LEARNING_READINGS - memory[TO_LEARN, n])
+        memory[SHIFT, n] += spread * from_others / (LEARNING_READINGS - memory[TO_LEARN, n])
         work.score[n] = 0
         return out.BELIEVED, 0.0
 
