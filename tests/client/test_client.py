@@ -95,6 +95,13 @@ def test_a_table_goes_in_and_its_predictions_come_out(client, model, engine, kin
     assert table[-1]["status"] == client.rul(engine)["status"] and len(table) == 39
 
 
+@pytest.mark.parametrize("kind", [pd.DataFrame, pl.DataFrame, pa.Table.from_pylist])
+def test_a_table_of_json_readings_is_sent_as_those(client, model, engine, kind):
+    values = life(model.manifest, 1, 150)[:5]
+    (served,) = client.send_many(kind(rows(model.manifest, engine, values)))["predictions"]
+    assert estimate(served) == near(expected(model, values))
+
+
 @pytest.mark.anyio
 async def test_the_async_client_raises_the_server_s_explanation(service, manifest, engine):
     one, other = life(manifest, 1, 2)

@@ -24,7 +24,8 @@ from rulstream.tables.writing import Cells, csv_bytes, reading_columns, time_cel
 router = APIRouter(tags=["fleet"])
 
 MOST_ENGINES = 1000
-ROWS_IN_A_PART = 100_000
+OTHER_COLUMNS = 13
+CELLS_IN_A_PART = 500_000  # readings wait while a part is written
 
 
 EngineIds = Annotated[list[str] | None, Query(max_length=MOST_ENGINES)]
@@ -86,7 +87,8 @@ async def list_predictions(service: Running, turn: Turn, engine_id: EngineIds = 
 async def _first_engines(fleet: Fleet, engine_ids: list[str]) -> list[tuple[str, list[LifeView]]]:
     """As many as fit in one part, and at least one, each with its lives."""
     heads = await fleet.engines.load(list(map(check_engine_id, engine_ids)))
-    some = engine_ids[: max(1, int(heads.rows.cumsum().searchsorted(ROWS_IN_A_PART)))]
+    most_rows = CELLS_IN_A_PART // (len(fleet.model.manifest.column_names) + OTHER_COLUMNS)
+    some = engine_ids[: max(1, int(heads.rows.cumsum().searchsorted(most_rows)))]
     return list(zip(some, await fleet.lives(some), strict=True)) if some else []
 
 

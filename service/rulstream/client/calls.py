@@ -89,9 +89,11 @@ def send_many(
     A table is read as `rulstream replay` reads a file, and `options` are that command's.
     """
     if hasattr(readings, "columns"):
-        from rulstream.client.replay import send_frame  # loads Arrow and the table reader
+        from rulstream.client import replay  # loads Arrow and the table reader
 
-        return (yield from send_frame(service, readings, replace, options))
+        if not (nested := replay.nested_readings(readings)):
+            return (yield from replay.send_frame(service, readings, replace, options))
+        readings = nested
     if options:
         raise InvalidInput(f"{', '.join(options)}: only a table takes this option")
     if batch_size < 1:

@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from rulstream.arrays import Ints
 from rulstream.client import calls
@@ -34,6 +35,14 @@ class Replayed:
     """Each of its `rejected` has its index among the table's rows."""
     overhauls: int = 0
     refused_events: list[str] = field(default_factory=list)
+
+
+def nested_readings(frame: Any) -> list[calls.Reading]:
+    """The rows of a table that has each reading's values together, in a column `sensors`."""
+    if "sensors" not in list(getattr(frame, "column_names", frame.columns)):
+        return []
+    rows: list[calls.Reading] = pa.table(frame).to_pylist()
+    return rows
 
 
 def send_frame(

@@ -39,7 +39,7 @@ def digest(news: Sequence[Concern], back: Sequence[Key], page: str, size: int) -
                 room = 0
     paragraphs += [f"{key.subject} answers again." for key in back]
     if unexplained:
-        paragraphs.append(_names(unexplained, page, size - _size(paragraphs)))
+        paragraphs.append(_names(unexplained, keys, page, size - _size(paragraphs)))
     return Digest(_title(news), "\n\n".join(paragraphs))
 
 
@@ -50,17 +50,18 @@ def _paragraph(concern: Concern) -> str:
     return f"{concern.name} {text}\n{concern.link}".strip()
 
 
-def _names(concerns: list[Concern], page: str, room: int) -> str:
-    named: dict[Kind, list[str]] = defaultdict(list)
-    room -= len(page.encode()) + 20 * (len({one.key.kind for one in concerns}) + 2)
+def _names(concerns: list[Concern], told: set[Key], page: str, room: int) -> str:
+    named: dict[str, list[str]] = defaultdict(list)
+    room -= len(page.encode()) + 30 * (len({one.key.kind for one in concerns}) + 2)
     left = len(concerns)
     for one in concerns:
         room -= len(one.name.encode()) + 2
         if room < 0:
             break
-        named[one.key.kind].append(one.name)
+        label = "With the fleet's departure" if one.part_of in told else f"Also {one.key.kind}"
+        named[label].append(one.name)
         left -= 1
-    lines = [f"Also {kind}: {', '.join(names)}" for kind, names in named.items()]
+    lines = [f"{label}: {', '.join(names)}" for label, names in named.items()]
     if left:
         lines.append(f"And {left:,} more.")
     return "\n".join([*lines, f"{page}/"])
