@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 from rulstream import Client
-from tests.commands import table
+from tests.commands import succeeds, table
 from tests.needs import ROOT, program
-from tests.pumps import HEALTHY, pump_rows, save
+from tests.pumps import HEALTHY, pump_rows, save, sound_rows
 from tests.servers import clean_environment, running_service, wait_until
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("models/*.md")]
@@ -21,6 +21,11 @@ PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("models/*.md")]
 
 def blocks(language, page="README.md"):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def example(words):
+    (found,) = [block for block in blocks("sh") if words in block]
+    return found
 
 
 @pytest.fixture(scope="module")
@@ -31,8 +36,8 @@ def run(tmp_path_factory):
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         environment = clean_environment({"RULSTREAM_URL": demo.url, "PATH": path})
 
-        def run(interpreter, example):
-            command = [*interpreter, "-c", example.replace("http://127.0.0.1:8000", demo.url)]
+        def run(interpreter, code):
+            command = [*interpreter, "-c", code.replace("http://127.0.0.1:8000", demo.url)]
             return subprocess.check_output(command, cwd=folder, env=environment, text=True)
 
         run.folder = folder
@@ -41,31 +46,40 @@ def run(tmp_path_factory):
 
 def test_curl(run):
     program("curl")
-    posted, asked = map(json.loads, re.findall(r"\{.*?\}", run(["sh", "-e"], blocks("sh")[1])))
+    posted, asked = map(json.loads, re.findall(r"\{.*?\}", run(["sh", "-e"], example("A-17/rul"))))
     assert (posted["status"], posted["warnings"]) == ("healthy", [])
     assert asked == posted | {"failure_probability": 0}
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/client.md", "docs/planning.md"])
 def test_python(run, page):
-    (example,) = blocks("python", page)
-    assert run([sys.executable], example).startswith("SIM-")
+    (code,) = blocks("python", page)
+    assert run([sys.executable], code).startswith("SIM-")
 
 
 def test_files(run):
-    *predicted, replayed = run(["sh", "-e"], blocks("sh")[2]).splitlines()
+    *predicted, replayed = run(["sh", "-e"], example("rulstream export")).splitlines()
     assert len(table("\n".join(predicted))) >= 48 and replayed.endswith(" 0 refused.")
 
 
-def test_other_equipment(run):
-    train, serve = blocks("sh")[3].splitlines()
-    save(run.folder / "pumps.csv", pump_rows(10, length=30))
-    run(["sh", "-e"], f"{train} --epochs 3")
-    with (
-        running_service(run.folder, *shlex.split(serve)[2:]) as server,
-        Client(server.url) as client,
-    ):
-        assert client.send("P-1", 1, sensors=HEALTHY)["model"].startswith("pumps-")
+@pytest.mark.parametrize("start", ["limits", "watch", "pumps"])
+def test_the_three_starts(start, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save(tmp_path / "normal.csv", sound_rows(3))
+    save(tmp_path / "pumps.csv", pump_rows(5, length=30))
+    train, serve = map(shlex.split, example(f"--out {start}\n").splitlines())
+    succeeds(*train[1:], *(["--epochs", 1] if start == "pumps" else []))
+    with running_service(tmp_path, *serve[2:]) as server, Client(server.url) as client:
+        if start == "limits":
+            command = example("P-01/readings").replace("http://127.0.0.1:8000", server.url)
+            told = json.loads(
+                subprocess.check_output(["sh", "-ec", command], env=clean_environment())
+            )
+        else:
+            told = client.send("P-1", 1, sensors=HEALTHY | {"vibration": 30})
+    assert told["status"] == ("critical" if start == "limits" else "abnormal")
+    assert told["reasons"][0]["sensor"] == "vibration"
+    assert (told["rul"] is None) == (start == "watch")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
