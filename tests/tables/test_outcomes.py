@@ -98,6 +98,16 @@ def test_with_no_flag_lives_failed_only_if_that_is_assumed(tmp_path):
     assert trained_on(tmp_path, flagged("failed")).stated.all()
 
 
+def test_a_flag_says_nothing_of_another_file_s_lives(tmp_path):
+    numbered = [row | {"pump": "Q-1", "life": row["pump"][-1]} for row in dated()]
+    numbered = [row | {"date": f"202{row['life']}{row['date'][4:]}"} for row in numbered]
+    marked = [row | {"censored": int(row["pump"] == "P-02")} for row in dated()]
+    files = [save(tmp_path / f"{n}.csv", rows) for n, rows in enumerate([marked, numbered])]
+    lives = read_lives(files, assume_failed=False)
+    assert lives.stated.tolist() == [True] * 4 + [False] * 4
+    assert lives.failed.tolist() == FAILED + [False] * 4
+
+
 def test_lives_that_all_end_with_the_data_are_doubted_as_a_truth(tmp_path, daily):
     file = save(tmp_path / "a", [row for row in dated() if row["date"] < "2025-01-20"])
     assert "4 of 4 lives end together" in read_readings(file, daily, every_life=True).doubt

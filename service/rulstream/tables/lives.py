@@ -13,7 +13,7 @@ from rulstream.errors import InvalidInput
 from rulstream.model.bundle import Manifest
 from rulstream.model.timing import Timing
 from rulstream.tables.columns.header import Header
-from rulstream.tables.columns.outcomes import Outcome, flag_question
+from rulstream.tables.columns.outcomes import flag_question
 from rulstream.tables.columns.words import are_inputs, with_new_levels
 from rulstream.tables.hints import NO_HINTS, Hints, Source
 from rulstream.tables.layout.kept import described
@@ -134,6 +134,7 @@ def read_lives(
         with blaming(*hints.events):
             check_recovery(fleet, log)
     lives = _as_lives(fleet, list(kept), history.clock, timing)
+    lives.stated |= bool(log)
     lives.failed &= lives.stated | assume_failed
     if log or fleet.flag_name:
         lives.notices.append(
@@ -216,7 +217,7 @@ def _as_lives(fleet: Records, kept: list[int], clock: Clock, timing: Timing | No
         times=fleet.times if dated else None,
         timing=timing,
         age_known=known if timing and known.any() else None,
-        stated=(fleet.outcomes[last] != Outcome.UNSAID) | bool(fleet.flag_name),
+        stated=np.array([bool(flag) for flag in fleet.flags])[fleet.file_numbers[last]],
         layout=fleet.layout,
         answers=None if fleet.answers is None else fleet.answers.take(kept, 1),
     )

@@ -160,8 +160,8 @@ def _has_swallowed_rows(table: Table, outline: Outline) -> bool:
 
 def _among(column: pa.ChunkedArray, texts: list[str]) -> Flags:
     """Which cells are one of these texts. Trimming copies, so it takes a block at a time."""
-    wanted = pa.array(texts)
-    found = [pc.is_in(pc.utf8_trim(one, " \t\ufeff"), wanted) for one in column.chunks]
+    wanted = pa.array([mark + text for text in texts for mark in ("", "\ufeff")])
+    found = [pc.is_in(pc.ascii_trim_whitespace(one), wanted) for one in column.chunks]
     return np.asarray(pa.chunked_array(found, pa.bool_()))
 
 

@@ -150,7 +150,7 @@ def joined(parts: Sequence[Records], fleets: Sequence[int] = ()) -> Records:
         files=files,
         engine_ids=[engine_id for _, engine_id in number],
         numbered=[part.numbered[0] for part in parts],
-        flag_name=next((part.flag_name for part in parts if part.flag_name), None),
+        flags=[part.flag_name for part in parts],
         notices=notices,
         bad=[b._replace(detail=f"{one.files[0]}, {b.detail}") for one in parts for b in one.bad],
         extra={

@@ -41,7 +41,8 @@ class Records:
     engine_ids: list[str]
     id_name: str | None
     """None if the file has no ids."""
-    flag_name: str | None
+    flags: list[str | None]
+    """Each file's column that marks failures, if it has one."""
     numbered: list[bool]
     """Whether each file has a column `life`."""
     clock: ClockKind
@@ -73,6 +74,10 @@ class Records:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @property
+    def flag_name(self) -> str | None:
+        return next(filter(None, self.flags), None)
 
     def lives(self) -> Ints:
         """A number for each row's life, rising with its engine and its life's number."""
@@ -169,7 +174,7 @@ def read_records(
         files=[source_name(source)],
         engine_ids=engine_ids,
         id_name=None if engine is None else table.name(engine),
-        flag_name=None if layout.flag is None else table.label(layout.flag),
+        flags=[None if layout.flag is None else table.label(layout.flag)],
         numbered=[layout.life is not None],
         clock=clock_kind,
         inputs=layout.inputs,
