@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
@@ -18,9 +19,15 @@ def option(name: str, meaning: str, **details: Any) -> Callable[[Any], Any]:
     return click.option(name, envvar=variable, help=meaning, show_default=True, **details)
 
 
-class Keys(click.types.StringParamType):
-    name = "key"
+class CommaSeparated(click.types.StringParamType):
     envvar_list_splitter = ","
+
+
+def _old_to_new(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    pairs = [pair.partition("=") for pair in given]
+    if not all(old and new for old, _, new in pairs):
+        raise click.BadParameter("write OLD=NEW, as in vib=vibration")
+    return {old: new for old, _, new in pairs}
 
 
 @click.command()
@@ -53,8 +60,15 @@ class Keys(click.types.StringParamType):
     type=click.Choice(["auto", "cpu", "cuda"]),
 )
 @option("--workers", "Processes; one keeps a core busy.", default=1, type=click.IntRange(1, 256))
-@option("--api-key", "A key that reads and writes. Repeat to rotate.", multiple=True, type=Keys())
-@option("--read-key", "A key that only reads. Repeat to rotate.", multiple=True, type=Keys())
+@option(
+    "--api-key",
+    "A key that reads and writes. Repeat to rotate.",
+    multiple=True,
+    type=CommaSeparated(),
+)
+@option(
+    "--read-key", "A key that only reads. Repeat to rotate.", multiple=True, type=CommaSeparated()
+)
 @option("--behind-proxy", "A proxy checks who is asking: serve without a key.", is_flag=True)
 @option(
     "--warning-at",
@@ -80,7 +94,19 @@ class Keys(click.types.StringParamType):
     default=0,
     type=click.IntRange(0),
 )
-@option("--demo", "Feed a simulated fleet to a throwaway store.", is_flag=True)
+@option(
+    "--rename-tag",
+    "A column that the store knows as OLD is the model's NEW, and keeps its history. Repeatable.",
+    multiple=True,
+    metavar="OLD=NEW",
+    type=CommaSeparated(),
+    callback=_old_to_new,
+)
+@option(
+    "--demo",
+    "Feed simulated turbofans and pumps, or --model's, to a throwaway store.",
+    is_flag=True,
+)
 def serve(**options: Any) -> None:
     """Serve predictions over HTTP, with the fleet page at /.
 
@@ -96,4 +122,11 @@ def serve(**options: Any) -> None:
     from rulstream.serving import server
     from rulstream.worker.options import ServeOptions
 
-    server.run(ServeOptions(models=options.pop("model"), **options))
+    models, options["renamed_tags"] = options.pop("model"), options.pop("rename_tag")
+    if options["demo"] and models == {"": None}:
+        from rulstream.demo.pumps import write_bundle
+
+        folder = click.get_current_context().with_resource(TemporaryDirectory())
+        models["pumps"] = Path(folder)
+        write_bundle(Path(folder))
+    server.run(ServeOptions(models=models, **options))

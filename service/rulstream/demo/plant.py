@@ -7,6 +7,7 @@ import gzip
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -17,6 +18,24 @@ PUMPS, DAYS, SAMPLES_A_DAY = 12, 420, 4
 ZONE = ZoneInfo("Europe/Berlin")
 LIVES = {"bearing": (45, 90), "seal": (70, 130)}  # in running days
 PLANNED_SHARE, LOST_SHARE = 0.2, 0.02
+
+
+class Sensor(NamedTuple):
+    level: float
+    """That of a sound pump in its low mode. The next three are added to it."""
+    at_high: float
+    at_worn_bearing: float
+    at_worn_seal: float
+    noise: float
+    standing: float
+
+
+SENSORS = {
+    "flow": Sensor(250, 80, 0, -25, noise=4, standing=0),
+    "vibration": Sensor(2, 0.6, 2, 0, noise=0.12, standing=0),
+    "temp": Sensor(60, 6, 12, 0, noise=0.9, standing=20),
+    "leak": Sensor(5, 0, 0, 20, noise=1, standing=0),
+}
 
 
 def write_plant(folder: Path, seed: int = 0, now: datetime | None = None) -> None:
@@ -75,14 +94,10 @@ def _tags(
     high = np.repeat(rng.random(DAYS) < 0.4, SAMPLES_A_DAY)
     load = high[runs]
     yield "mode", np.where(runs, np.where(high, "high", "low"), "off").tolist()
-    for tag, running, noise, standing in [
-        ("flow", 250 + 80 * load - 25 * seal, 4, 0),
-        ("vibration", 2 + 0.6 * load + 2 * bearing, 0.12, 0),
-        ("temp", 60 + 6 * load + 12 * bearing, 0.9, 20),
-        ("leak", 5 + 20 * seal, 1, 0),
-    ]:
-        values = np.full(len(runs), standing, float)
-        values[runs] = rng.normal(running, noise)
+    for tag, one in SENSORS.items():
+        wear = one.at_worn_bearing * bearing + one.at_worn_seal * seal
+        values = np.full(len(runs), one.standing, float)
+        values[runs] = rng.normal(one.level + one.at_high * load + wear, one.noise)
         yield tag, [f"{value:.2f}" for value in values]
 
 
