@@ -1,10 +1,13 @@
+import re
+
 import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.needs import program
 
-expect.set_options(timeout=60_000)
+TIMEOUT_MS = 60_000
+expect.set_options(timeout=TIMEOUT_MS)
 
 
 # Playwright runs an event loop while it is open, which must not outlast these tests.
@@ -23,15 +26,17 @@ def page(browser):
     faults = []
 
     def check_message(message):
-        if "Content Security Policy" in message.text or "Cannot read properties" in message.text:
+        if re.search(
+            "Content Security Policy|(Type|Range|Reference)Error(?!: Failed to fetch)", message.text
+        ):
             faults.append(message.text)
 
     def check_request(request):
         if not request.url.startswith(("http://127.0.0.1:", "data:", "blob:")):
             faults.append(request.url)
 
-    page = browser.new_page(viewport={"width": 1280, "height": 900})
-    page.set_default_timeout(60_000)
+    page = browser.new_page(viewport={"width": 1280, "height": 900}, timezone_id="Asia/Tokyo")
+    page.set_default_timeout(TIMEOUT_MS)
     page.on("pageerror", lambda error: faults.append(error.stack))
     page.on("console", check_message)
     page.on("request", check_request)

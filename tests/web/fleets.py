@@ -24,6 +24,13 @@ def shipped_but(folder, change):
     return folder
 
 
+def with_departure(manifest, values):
+    """Values in which one sensor has lately jumped, and that sensor's name."""
+    values, column = values.copy(), 6
+    values[-8:, len(manifest.settings) + column] += 40
+    return values, manifest.sensors[column].name
+
+
 def shown(number, places="1"):
     return str(Decimal(str(number)).quantize(Decimal(places), ROUND_HALF_UP))
 

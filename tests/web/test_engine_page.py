@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from tests.lives import life, rows
 from tests.servers import running_service
-from tests.web.fleets import MARKUP, post, shown
+from tests.web.fleets import MARKUP, post, shown, with_departure
 
 # For each tenth of a chart's width, whether anything is drawn there in the line's blue.
 INKED = """canvas => {
@@ -43,7 +43,8 @@ def test_an_engine_s_page_gives_the_risk_and_the_reasons(page, url, http, manife
     engine = f"{url}/v1/engines/{quote(MARKUP, safe='')}"
     prediction = http.get(f"{engine}/rul").json()
     expect(page.locator("#estimate")).to_have_text(f"{shown(prediction['rul'])} cycles")
-    expect(page.locator("#engine-warnings p")).to_have_text(prediction["warnings"])
+    expect(page.locator("#engine-warnings p")).to_have_count(2)
+    expect(page.locator("#engine-warnings")).to_contain_text(prediction["warnings"][0])
     horizon = round(prediction["rul"])
     page.get_by_label("Horizon, exactly").fill(str(horizon))
     chance = http.get(f"{engine}/rul?horizon={horizon}").json()["failure_probability"]
@@ -55,7 +56,7 @@ def test_an_engine_s_page_gives_the_risk_and_the_reasons(page, url, http, manife
     driver = page.locator("#drivers tr").first
     for text in (costliest["name"], costliest["unit"], shown(-costliest["effect"], "0.1")):
         expect(driver).to_contain_text(text)
-    expect(page.locator("#trends figure").first).to_contain_text("ignored")
+    expect(page.locator("#trends figure").first).to_contain_text("missing")
     page.get_by_role("button", name=re.compile("Show all")).click()
     expect(page.locator("#trends canvas")).to_have_count(len(manifest.sensors))
 
@@ -90,51 +91,36 @@ def test_a_failed_explanation_costs_only_its_own_card(page, url):
     expect(page.locator("#unexplained")).to_be_hidden()
 
 
-def confirm(page):
-    page.get_by_role("button", name="Confirm").click()
-    expect(page.get_by_role("dialog")).to_be_hidden()
+def test_an_abnormal_engine_shows_its_reason_and_values_and_no_figure(page, url, http, manifest):
+    values, sensor = with_departure(manifest, life(manifest, 1, 300)[:60])
+    post(http, url, rows(manifest, "odd", values))
+    page.goto(url)
+    row = page.locator("#rows tr", has_text="odd")
+    expect(row).to_contain_text(f"{sensor} has been abnormal since cycle 53")
+    assert not re.search(r"\d", " ".join(row.locator(".rul, .interval").all_inner_texts()))
+    page.get_by_role("link", name="Plan").click()
+    expect(page.locator("#plan-rows tr")).to_contain_text(["Inspect now", sensor, "Order"])
+    page.locator("#plan-rows a").first.click()
+    for figure in ("#estimate", "#chance"):
+        expect(page.locator(figure)).to_contain_text("Not known")
+    expect(page.locator("#drivers")).to_be_hidden()
+    assert last_drawn(page, sensor) == pytest.approx(values[-1, 3 + 6], abs=0.1)
+    expect(page.locator("#trends .tip").first).to_contain_text("not believed")
 
 
-def test_an_overhaul_is_recorded_back_dated_and_withdrawn(page, url, http, manifest):
-    post(http, url, rows(manifest, "A 1", life(manifest, 2, 180)[:150]))
-    history = f"{url}/v1/engines/A 1/history"
-    page.goto(f"{url}/#/?engine=A 1")
-    page.get_by_role("button", name="Record an overhaul").click()
-    page.get_by_role("button", name="Confirm").click()  # it must first be told how the life ended
-    page.get_by_role("button", name="Cancel").click()
-    assert http.get(history).json()["life"] == 1
-
-    page.get_by_role("button", name="Record an overhaul").click()
-    page.get_by_label("It had failed").check()
-    page.get_by_label("The life ended at").fill("140")
-    confirm(page)
-    expect(page.locator("#readings")).to_have_text("10")
-    page.get_by_label("Life", exact=True).select_option("Life 1")
-    expect(page.locator("#engine-warnings")).to_contain_text(
-        "a failure. Its last reading was at cycle 140."
-    )
-    expect(page.locator("#estimate")).to_be_hidden()
-    page.get_by_role("button", name="Withdraw this overhaul").click()
-    confirm(page)
-    expect(page.locator("#readings")).to_have_text("150")
-
-    page.get_by_role("button", name="Record an overhaul").click()
-    page.get_by_label("It was planned").check()
-    confirm(page)
-    expect(page.locator("#engine-status")).to_have_text("In the shop")
-    expect(page.locator("#engine-warnings")).to_contain_text("with a planned overhaul")
-    assert http.get(f"{history}?life=1").json()["failed"] is False
+def test_a_dead_sensor_is_not_drawn_as_moving_with_the_load(page, url, http, manifest):
+    values = life(manifest, 1, 300)[:60]
+    values[40:, 3 + 6] = 0
+    assert len(np.unique(values[-9:, 0].round())) > 1
+    post(http, url, rows(manifest, "dead", values))
+    page.goto(f"{url}/#/?engine=dead")
+    assert {last_drawn(page, manifest.sensors[6].name, back) for back in range(4)} == {0}
 
 
-def test_a_bad_reading_is_removed_and_a_refusal_is_shown(page, url, http, manifest):
-    post(http, url, rows(manifest, "B", life(manifest, 3, 180)[:60]))
-    page.goto(f"{url}/#/?engine=B")
-    page.get_by_role("button", name="Remove a reading").click()
-    page.get_by_label("The reading").select_option("60")
-    refusal = {"status": 409, "json": {"detail": "not now"}}
-    page.route("**/readings/60", lambda route: route.fulfill(**refusal), times=1)
-    page.get_by_role("button", name="Confirm").click()
-    expect(page.get_by_role("dialog")).to_contain_text("The service says: not now.")
-    confirm(page)
-    expect(page.locator("#age")).to_have_text("59")
-    assert http.get(f"{url}/v1/engines/B/rul").json()["readings"] == 59
+def last_drawn(page, sensor, back=0):
+    """The value under the pointer, near the right end of this sensor's chart."""
+    figure = page.locator("#trends figure", has_text=f"{sensor} ")
+    plot = figure.locator(".u-over")
+    plot.hover()
+    plot.hover(position={"x": plot.bounding_box()["width"] - 2 - 12 * back, "y": 9})
+    return float(re.search(r": ([\d.,]+)", figure.locator(".tip").inner_text())[1].replace(",", ""))

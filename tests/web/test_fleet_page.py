@@ -7,7 +7,7 @@ from rulstream.model.bundle import STATUSES
 from tests.lives import life, reading, rows
 from tests.monitoring.scrapes import frozen
 from tests.servers import running_service
-from tests.web.fleets import MARKUP, downloaded, ids, post, shown
+from tests.web.fleets import MARKUP, downloaded, ids, post, shown, with_departure
 
 LONG = "W" * 128
 LONG_AGO = "2020-01-01T00:00:00Z"
@@ -19,6 +19,7 @@ def url(tmp_path_factory, http, manifest):
     lives |= {LONG: life(manifest, 30, 180)[:170], MARKUP: life(manifest, 31, 180)[:160]}
     lives |= {"frozen": frozen(life(manifest, 32, 300)[:30]), "Öl": life(manifest, 33, 300)[:30]}
     lives |= {"Öl 2": life(manifest, 34, 130), "pulled": life(manifest, 35, 130)}
+    lives["odd"], _ = with_departure(manifest, life(manifest, 1, 300)[:60])
     readings = [row for name, values in lives.items() for row in rows(manifest, name, values)]
     readings.append(rows(manifest, "quiet", life(manifest, 36))[0] | {"time": LONG_AGO})
     with running_service(tmp_path_factory.mktemp("page")) as server:
@@ -47,15 +48,18 @@ def test_counts_forecast_and_ranking_are_the_service_s(page, url, http, manifest
     first = engines[:25]
     assert [one["rul"] for one in first] != sorted(one["rul"] for one in first)
     expect(page.locator("#rows a")).to_have_text(ids(first))
+    expect(page.locator("#rows .state .status")).to_have_text(
+        [one["status"].title() for one in first]
+    )
+    first = [one for one in first if one["status"] != "abnormal"]
     expect(page.locator("#rows .rul b")).to_have_text([shown(one["rul"]) for one in first])
-    expect(page.locator("#rows .state")).to_have_text([one["status"].title() for one in first])
     intervals = [f"{shown(one['lower'])} to {shown(one['upper'])}" for one in first]
     expect(page.locator("#rows .interval")).to_contain_text(intervals)
     assert page.locator("main img").count() == 0
 
     estimates = page.locator("#rows .rul").all_inner_texts()
     page.get_by_role("button", name="Next").click()
-    expect(page.locator("#shown")).to_have_text("26 to 37 of 37")
+    expect(page.locator("#shown")).to_have_text("26 to 38 of 38")
     expect(page.locator("#rows a").last).to_have_text("pulled")
     expect(page.get_by_role("button", name="Next")).to_be_disabled()
     estimates += page.locator("#rows .rul").all_inner_texts()
@@ -67,7 +71,7 @@ def test_back_and_reload_keep_the_place_in_the_list(page, url):
     page.set_viewport_size({"width": 1280, "height": 400})
     page.goto(url)
     page.get_by_role("button", name="Next").click()
-    expect(page.locator("#shown")).to_have_text("26 to 37 of 37")
+    expect(page.locator("#shown")).to_have_text("26 to 38 of 38")
     link = page.locator("#rows a").nth(9)
     link.scroll_into_view_if_needed()
     scrolled = page.evaluate("scrollY")
@@ -76,11 +80,11 @@ def test_back_and_reload_keep_the_place_in_the_list(page, url):
     for way_back in (page.go_back, page.reload):
         way_back()
         expect(link).to_be_in_viewport()
-        expect(page.locator("#shown")).to_have_text("26 to 37 of 37")
+        expect(page.locator("#shown")).to_have_text("26 to 38 of 38")
         assert page.evaluate("scrollY") == scrolled > 0
     page.goto(f"{url}/#/?page=9")  # as when the fleet has shrunk
     page.get_by_role("button", name="Previous").click()
-    expect(page.locator("#shown")).to_have_text("1 to 25 of 37")
+    expect(page.locator("#shown")).to_have_text("1 to 25 of 38")
 
 
 def test_search_and_filter_narrow_the_list_and_its_download(page, url, http):
@@ -147,7 +151,7 @@ def test_the_keyboard_keeps_its_place_through_a_live_refresh(page, url, http, ma
     page.goto(f"{url}/#/?search=E-00")
     link = page.get_by_role("link", name="E-00")
     expect(link).to_be_visible()
-    for _ in range(8):  # home, two views, pause, search, status, download, the engine
+    for _ in range(8):  # home, two views, pause, search, download, status, the engine
         page.keyboard.press("Tab")
     expect(link).to_be_focused()
     http.post(f"{url}/v1/engines/E-00/readings", json=reading(manifest, life(manifest, 0, 180), 5))

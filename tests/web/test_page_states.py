@@ -67,15 +67,23 @@ def test_each_state_says_what_is_going_on(page, http, manifest, pumps, tmp_path)
     expect(page.locator("#trouble")).to_contain_text("may be out of date")
     expect(page.locator("#engine")).to_be_visible()
     page.get_by_role("link", name="← Fleet").click()
-    expect(page.get_by_role("heading", name="The figures can't be loaded")).to_be_visible()
+    expect(page.locator("#trouble")).to_contain_text("will open when it is back")
+    expect(page.locator("#estimate")).to_be_visible()
 
     with running_service(tmp_path, *options, port=server.port):
         expect(page.get_by_role("link", name="Pump 7")).to_be_visible()
         expect(page.locator("#trouble")).to_be_hidden()
         page.get_by_role("banner").get_by_role("button", name="Sign out").click()
+        expect(page.locator("#locked")).to_be_visible()
         enter(page, WRITE_KEY)
         page.get_by_role("link", name="Pump 7").click()
         expect(page.get_by_role("button", name="Record an overhaul")).to_be_visible()
+
+        # As when the browser brings back a page that it kept from before the visitor signed out.
+        page.evaluate("""sessionStorage.clear();
+            dispatchEvent(new PageTransitionEvent("pageshow", { persisted: true }));
+            if (document.body.checkVisibility()) throw new Error("the figures are still there")""")
+        expect(page.locator("#locked")).to_be_visible()
 
 
 def test_an_outage_leaves_no_lit_filter_and_no_old_error_even_while_paused(
@@ -96,10 +104,10 @@ def test_an_outage_leaves_no_lit_filter_and_no_old_error_even_while_paused(
 
     page.get_by_role("button", name="Download CSV").click()
     expect(page.locator("#download-failed")).to_be_visible()
-    page.get_by_role("radio", name="Critical").check()
-    expect(page.locator("#failure")).to_contain_text("keeps trying")
-    expect(page.locator("#failure")).to_be_visible()
-    page.get_by_role("link", name="Back to the fleet").click()
+    page.get_by_role("radio", name="Critical").click()
+    expect(page.locator("#trouble")).to_contain_text("will open when it is back")
+    expect(page.get_by_role("radio", name="Healthy")).to_be_checked()
+    expect(page.locator("#rows a")).to_have_text(["new"])
     with running_service(tmp_path, port=server.port):
         expect(page.locator("#rows a")).to_have_text(["worn"])
         expect(page.get_by_role("radio", name="Critical")).to_be_checked()

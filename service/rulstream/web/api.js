@@ -16,7 +16,7 @@ export const key = {
   forget: () => sessionStorage.removeItem(KEY),
 };
 
-export function queryString(fields) {
+export function queryString(fields = {}) {
   const text = String(new URLSearchParams(Object.entries(fields).filter(([, value]) => value)));
   return text && `?${text}`;
 }
@@ -33,7 +33,7 @@ async function call(address, { headers, ...options }) {
 }
 
 export async function getJson(path, query, signal) {
-  const patient = AbortSignal.any([signal, AbortSignal.timeout(PATIENCE_MS)]);
+  const patient = AbortSignal.any([signal, AbortSignal.timeout(PATIENCE_MS)].filter(Boolean));
   return (await call(path + queryString(query), { signal: patient })).json();
 }
 
@@ -55,7 +55,7 @@ export const refusedWith = (status) => (error) => {
   return { refusal: error };
 };
 
-export function cause(error) {
-  const text = error instanceof Refusal ? `The service says: ${error.message}` : "The service does not answer";
+export function cause(error, words) {
+  const text = error instanceof Refusal ? `The service says: ${words?.retold(error.message) ?? error.message}` : "The service does not answer";
   return text.endsWith(".") ? text : `${text}.`;
 }

@@ -16,11 +16,31 @@ export function make(name, ...children) {
   return element;
 }
 
-/** Replace children only if they differ, so that a refresh keeps focus and selected text. */
+/** Replace children only if they differ, so that a refresh keeps selected text. Focus is kept too. */
 export function fill(element, ...children) {
   const fresh = element.cloneNode(false);
   fresh.append(...children.filter(Boolean));
-  if (!fresh.isEqualNode(element)) element.replaceChildren(...fresh.childNodes);
+  if (fresh.isEqualNode(element)) return;
+  const focused = document.activeElement;
+  const alike = () => [...element.querySelectorAll("a, button")].filter((one) => focusKey(one) === focusKey(focused));
+  const nth = alike().indexOf(focused);
+  element.replaceChildren(...fresh.childNodes);
+  if (nth >= 0) (alike()[nth] ?? alike()[0])?.focus({ preventScroll: true });
+}
+
+const focusKey = (control) => control.dataset.key ?? control.href;
+
+/** A button for one of an engine's actions. `name` tells it from others with the same label. */
+export function button(label, action, subject, name = JSON.stringify(subject)) {
+  const element = Object.assign(make("button", label), { type: "button" });
+  Object.assign(element.dataset, { action, subject: JSON.stringify(subject), key: `${action} ${name}` });
+  return element;
+}
+
+/** Tell what an action did, until the visitor goes elsewhere. */
+export function announce(text) {
+  byId("done").dataset.address = location.hash;
+  sayIn(byId("done"), text);
 }
 
 /** Show `text` in a notice, or hide the notice if there is none. */
@@ -58,7 +78,7 @@ export function bar(name, from, to) {
 }
 
 export function statusBadge(status) {
-  return make(`span.status.${status}`, status === "shop" ? "In the shop" : capital(status));
+  return make(`span.status.${status}`, { shop: "In the shop", standing: "Not yet running" }[status] ?? capital(status));
 }
 
 export const ASK_AGAIN = "ask-again";

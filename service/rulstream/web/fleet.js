@@ -13,6 +13,8 @@ const MOST_AT_ONCE = 1000;
 const FILTERS = new Map([
   ...STATUSES.map((status) => [status, { status }]),
   ["silent", { silent: true }],
+  ["waiting", { waiting: true }],
+  ["in-hand", { in_hand: true }],
   ["shop", { in_shop: true }],
 ]);
 
@@ -52,18 +54,21 @@ export function draw(list, wanted, context) {
   return "fleet";
 }
 
-function drawOverview({ summary, words }) {
+function drawOverview({ manifest, summary, words }) {
   fill(byId("fleet-size"), counted(summary.engines, words.noun), summary.in_shop && `, ${number(summary.in_shop)} in the shop`);
   for (const status of STATUSES) fill(byId(`count-${status}`), number(summary.counts[status]));
   fill(byId("count-silent"), number(summary.silent));
+  fill(byId("count-waiting"), number(summary.waiting));
+  fill(byId("count-in-hand"), number(summary.in_hand));
+  fill(byId("departures"), ...summary.departures.map(({ text }) => make("p.notice.abnormal", words.retold(text))));
+  const ofRul = `Critical: may fail within ${words.named(summary.critical_at)}. Warning: within ${words.plain(summary.warning_at)}. `;
   fill(
     byId("thresholds"),
-    "The most urgent come first: by status, then by RUL. A status goes by the interval's low end. " +
-      `Critical: may fail within ${words.named(summary.critical_at)}. ` +
-      `Warning: within ${words.plain(summary.warning_at)}. ` +
+    `The most urgent come first. ${manifest.has_rul ? ofRul : ""}Abnormal: a sensor is not as expected. ` +
       "Unknown: the readings can't support a verdict, so it may be worse than it looks. " +
       `Silent: ${duration(summary.silent_after_seconds)} without a reading.`,
   );
+  byId("forecast-caveat").hidden = !summary.counts.abnormal;
   const figures = summary.forecast.map(({ horizon, expected_failures: expected }) =>
     make("div", make("dt", `Within ${words.named(horizon)}`), make("dd", number(expected, expected < 100 ? 1 : 0))),
   );

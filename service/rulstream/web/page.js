@@ -1,11 +1,11 @@
 // Shows the view that the address asks for, keeps it fresh, and says so when it is not.
 //
 // A view has `load`, which fetches, and `draw`, which can't fail for want of the service. So the
-// screen always shows one address whole, or else says why it can't.
+// screen always shows one address whole, and says so if that is not the one that was asked for.
 
 import { link, place, rememberScroll, rememberedScroll } from "./address.js";
 import { Refusal, cause, key } from "./api.js";
-import { ASK_AGAIN, byId, fill, sayIn } from "./elements.js";
+import { ASK_AGAIN, announce, byId, fill, sayIn } from "./elements.js";
 import * as engine from "./engine.js";
 import * as fleet from "./fleet.js";
 import { drawFrame, forgetService, loadFrame } from "./frame.js";
@@ -17,8 +17,8 @@ const SLOW_MS = 1000;
 // After a slow answer the page waits this many times as long, to leave the service to its readings.
 const POLITENESS = 5;
 
-let inFlight, timer;
-let shown = null; // the address on the screen, and the time of its figures
+let inFlight, timer, words;
+let shown = null; // the address on the screen, the time of its figures, and how to draw them again
 let paused = false;
 
 async function refresh() {
@@ -32,11 +32,16 @@ async function refresh() {
   try {
     const context = { ...(await loadFrame(signal)), signal };
     const view = viewFor(wanted, context);
+    words = context.words;
     const figures = await view.load(wanted, context);
     signal.throwIfAborted();
-    drawFrame(wanted, context);
-    reveal(view.draw(figures, wanted, context), address);
-    shown = { address, at: new Date().toLocaleTimeString() };
+    const draw = () => {
+      drawFrame(wanted, context);
+      return view.draw(figures, wanted, context);
+    };
+    reveal(draw(), address);
+    shown = { address, draw, at: new Date().toLocaleTimeString(), key: key.get() };
+    if (byId("done").dataset.address !== address) announce("");
     report(null);
     wait = Math.max(view.REFRESH_MS ?? wait, POLITENESS * (performance.now() - started));
   } catch (error) {
@@ -45,7 +50,8 @@ async function refresh() {
     forgetService(); // it may come back with another model
     failed = true;
     if (error.status === 401) askForKey();
-    else if (address !== shown?.address || error.status === 404) showFailure(error);
+    else if (!shown || [404, 409, 422].includes(error.status)) showFailure(error);
+    else shown.draw(); // a filter that was just chosen must not stay lit over other rows
     report(error);
   }
   clearTimeout(timer);
@@ -79,16 +85,17 @@ function showWaiting(waiting, address) {
 function report(error) {
   const stale = Boolean(error && shown);
   document.body.classList.toggle("stale", stale);
-  sayIn(byId("trouble"), stale && `${cause(error)} These figures are from ${shown.at} and may be out of date.`);
+  const pending = stale && shown.address !== location.hash ? " What you chose will open when it is back." : "";
+  sayIn(byId("trouble"), stale && `${cause(error, words)} These figures are from ${shown.at} and may be out of date.${pending}`);
   byId("pause").hidden = !shown;
   const state = stale ? "Not updated since" : paused ? "Paused at" : "Updated";
   fill(byId("freshness"), shown && `${state} ${shown.at}`);
 }
 
 function showFailure(error) {
+  fill(byId("failure-detail"), cause(error, words));
   shown = null;
   fill(byId("failure-title"), error.status === 404 ? "Nothing is known by that name" : "The figures can't be loaded");
-  fill(byId("failure-detail"), cause(error));
   byId("failure-back").hash = link({ engine: "", life: "", view: "" });
   reveal("failure");
 }
@@ -119,6 +126,17 @@ byId("pause").addEventListener("click", () => {
 });
 document.addEventListener("visibilitychange", () => {
   if (!document.hidden && !paused && byId("locked").hidden) refresh();
+});
+// The browser keeps a page that was left, figures and all, and Back brings it back as it was.
+addEventListener("pageshow", ({ persisted }) => {
+  if (!persisted || !shown || shown.key === key.get()) return;
+  document.body.hidden = true;
+  location.reload();
+});
+// With the service down, another page would be the browser's own error in place of the figures.
+addEventListener("click", (event) => {
+  const leaves = event.target.closest("a[href]:not([download])")?.pathname ?? location.pathname;
+  if (leaves !== location.pathname && document.body.classList.contains("stale")) event.preventDefault();
 });
 // Only the scroll position of the address on the screen is worth keeping.
 const keepScroll = () => shown?.address === location.hash && rememberScroll();

@@ -1,114 +1,121 @@
-// The plan view: which engines go to the shop at which review, for the costs that the visitor gives.
+// The plan view: what needs a person now, and which engines go to the shop at which review.
 
-import { amend, engineLink, place } from "./address.js";
+import { engineLink, place } from "./address.js";
 import { cause, getJson, refusedWith } from "./api.js";
 import { offerDownload } from "./downloads.js";
-import { anchor, byId, fill, make, rowHead, sayIn, settle, statusBadge } from "./elements.js";
+import { anchor, byId, fill, make, rowHead, sayIn, statusBadge } from "./elements.js";
+import { drawTerms, rememberTerms, spanText, termsOf } from "./plan_terms.js";
 import { counted, number, percent } from "./wording.js";
 
 // A plan takes a look at every engine.
 export const REFRESH_MS = 15_000;
 const MOST_LISTED = 500;
-const INPUTS = ["failure_cost", "review_every", "lead", "slots"];
-const IN_CYCLES = ["review_every", "lead"];
+const COLUMNS = 5;
 const REASONS = {
   no_slot: "no slot is free in time",
+  abnormal: "to be inspected now; its known wear calls for no visit",
   can_wait: "at these costs no visit pays yet",
-  unknown: "its readings can't support a verdict",
+  unknown: "its readings can't yet tell whether it needs one",
   silent: "it has gone silent",
+  out_of_sight: "it runs too fast for the model to see as far as the next visit",
   rescoring: "a new model has yet to score it",
   unreadable: "its stored readings can't be read",
 };
 
-const form = byId("plan-inputs");
-const planQuery = (wanted) => Object.fromEntries(INPUTS.map((name) => [name, wanted[name]]));
-let drawnFor;
+const planQuery = (wanted) => ({ ...termsOf(wanted), prefer_calendar: true });
 
 export const load = (wanted, { signal }) =>
   getJson("v1/plan", { ...planQuery(wanted), limit: MOST_LISTED }, signal).catch(refusedWith(422));
 
-export function draw(plan, wanted, { words }) {
-  drawInputs({ ...plan, ...wanted }, words);
-  sayIn(byId("plan-refused"), plan.refusal && cause(plan.refusal));
+export function draw(plan, wanted, { here, manifest, words }) {
+  if (manifest.has_rul) drawTerms({ dated: words.timed, ...plan }, wanted, words);
+  sayIn(byId("plan-refused"), plan.refusal && cause(plan.refusal, words));
   byId("plan-result").hidden = Boolean(plan.refusal);
   if (plan.refusal) return "plan";
 
-  fill(byId("plan-visits"), number(plan.visits));
-  fill(byId("plan-not-due"), number(plan.not_due));
-  fill(byId("plan-slots"), number(plan.slots_needed));
-  fill(byId("plan-failures"), number(plan.expected_failures, 1));
-  fill(byId("plan-notices"), ...plan.notices.map((notice) => make("p.notice", words.retold(notice))));
-  const dated = plan.engines.some(({ due_at: due }) => due);
-  const weekly = dated && wanted.by === "week";
-  byId("plan-by").hidden = !dated;
-  byId("plan-by").elements.by.value = weekly ? "week" : "review";
-  const engines = weekly ? plan.engines.toSorted((a, b) => dueTime(a) - dueTime(b) || 0) : plan.engines;
-  const groups = Map.groupBy(engines, (engine) => (weekly ? weekOf(engine, plan, words) : reviewOf(engine, words)));
-  const table = byId("plan-table");
-  table.hidden = !engines.length;
-  table.classList.toggle("undated", !dated);
-  fill(byId("plan-rows"), ...[...groups].flatMap(([title, some]) => groupRows(title, some, plan, words)));
-  const cut = engines.length < plan.visits && `These are the first ${number(engines.length)} visits; the CSV has all.`;
-  sayIn(byId("plan-rest"), cut || (!engines.length && `No ${words.noun} is due.`));
+  rememberTerms(here.url, wanted);
+  fill(byId("plan-as-of"), `The plan as of ${words.date(plan.as_of, { dateStyle: "medium", timeStyle: "short" })}`);
+  fill(byId("plan-urgent"), number(plan.stop_or_expedite + plan.inspections));
+  if (manifest.has_rul) drawFigures(plan, words);
+  fill(byId("plan-notices"), ...plan.notices.map((notice) => make("p", words.retold(notice))));
+  const reviews = Map.groupBy(plan.engines, ({ review }) => review);
+  const rows = [
+    group("Stop or expedite", "No visit that is to be had comes in time", reviews.get(null), (one) => visitRow(one, plan, words)),
+    group("Inspect now", "This takes no slot", plan.inspect, (one) => inspectionRow(one, words)),
+    ...plan.reviews.map((review, n) => group(reviewName(review, words), reviewNote(review, plan, words), reviews.get(n), (one) => visitRow(one, plan, words))),
+  ].flat();
+  byId("plan-table").hidden = !rows.length;
+  fill(byId("plan-rows"), ...rows);
+  const cut = (plan.engines.length < plan.visits || plan.inspect.length < plan.inspections) && `These are the first ${number(MOST_LISTED)}; the CSV has all.`;
+  sayIn(byId("plan-rest"), cut || (!rows.length && `No ${words.noun} is due.`));
   drawUnplanned(plan, words);
   return "plan";
 }
 
-/** Once for each address, so that a refresh leaves what is being typed. */
-function drawInputs(values, words) {
-  form.dataset.scale = words.scale;
-  if (drawnFor === location.hash) return;
-  drawnFor = location.hash;
-  for (const name of INPUTS) {
-    const [field, value] = [form.elements[name], values[name] ?? ""];
-    if (IN_CYCLES.includes(name)) field.step = words.exact(1);
-    settle(field, IN_CYCLES.includes(name) && value !== "" ? words.exact(value) : value);
-  }
+function drawFigures(plan, words) {
+  const slots = plan.slots === null ? "any number of slots" : counted(plan.slots, "slot");
+  fill(
+    byId("plan-terms"),
+    `For a review every ${spanText(plan.review_every, words)}, a lead time of ${spanText(plan.lead, words)}, ` +
+      `${slots} at each review, and a failure that costs ${counted(plan.failure_cost, "overhaul")}.`,
+  );
+  fill(byId("plan-visits"), number(plan.visits - plan.stop_or_expedite));
+  fill(byId("plan-not-due"), number(plan.not_due));
+  fill(byId("plan-slots"), number(plan.slots_needed));
+  fill(byId("plan-late"), number(plan.late));
+  // Abnormal and silent engines may fail in ways that the sum does not hold.
+  const unsure = plan.inspections || plan.unplanned_total || plan.engines.some(({ silent }) => silent);
+  fill(byId("plan-failures"), number(plan.expected_failures, 1), unsure && make("small", " or more"));
 }
 
-const dueTime = ({ due_at: due }) => (due ? Date.parse(due) : Infinity);
-const reviewOf = ({ due_in: cycles }, words) => (cycles ? `In ${words.named(cycles)}` : "Now");
+const day = (time, words) => words.date(time, { weekday: "short", day: "numeric", month: "short", year: "numeric" });
+const dateOf = (time, plan, words) => (/d$/.test(plan.review_every) && /d$/.test(plan.lead) ? day(time, words) : words.instant(time));
 
-function weekOf({ due_at: due }, { now }, words) {
-  if (!due) return "No date known";
-  // The calendar day in the plant's zone, held as midnight in UTC.
-  const day = new Date(new Date(Math.max(Date.parse(due), Date.parse(now))).toLocaleDateString("sv", { timeZone: words.timeZone }));
-  day.setUTCDate(day.getUTCDate() - ((day.getUTCDay() + 6) % 7));
-  return `Week of ${words.date(day, { dateStyle: "medium", timeZone: "UTC" })}`;
+function reviewName({ due_in: cycles, due_at: due }, words) {
+  if (due) return `Order on ${words.daily ? day(due, words) : words.date(due, { dateStyle: "medium", timeStyle: "short" })}`;
+  return cycles ? `Order ${words.named(cycles)} after the last reading` : "Order now";
 }
 
-function groupRows(title, engines, plan, words) {
-  const heading = make("th", title, make("span.quiet", ` ${counted(engines.length, "visit")}`));
-  const rows = engines.map((engine) => {
-    const moved = engine.wanted_in !== engine.due_in && `moved from ${reviewOf({ due_in: engine.wanted_in }, words).toLowerCase()} for want of a slot`;
-    const overdue = engine.due_at && words.date(engine.due_at) !== words.date(plan.now) && dueTime(engine) < Date.parse(plan.now);
-    const visit = engine.visit_at && plan.lead && make("small", ` (visit on ${words.date(engine.visit_at)})`);
-    return make(
-      "tr",
-      rowHead(anchor(engineLink(engine.engine_id), make("bdi", engine.engine_id)), moved && make("p.warnings", moved)),
-      make("td", statusBadge(engine.status), engine.silent && " ", engine.silent && statusBadge("silent")),
-      make("td.date", engine.due_at && words.date(engine.due_at), overdue && make("b.warnings", " overdue"), visit),
-      make("td.plan-rul", make("b", words.plain(engine.rul)), make("small", ` ${words.unitOf(engine.rul)} (${words.interval(engine)})`)),
-      make("td.risk", percent(engine.failure_probability)),
-      make("td.saving", number(engine.saving, 1)),
-    );
-  });
-  return [make("tr.group", Object.assign(heading, { colSpan: 6, scope: "colgroup" })), ...rows];
+function reviewNote({ visits, visit_at: visit }, plan, words) {
+  const taken = plan.slots === null ? counted(visits, "visit") : `${number(visits)} of ${counted(plan.slots, "slot")}`;
+  return visit ? `${taken}, on ${dateOf(visit, plan, words)}` : taken;
+}
+
+function group(title, note, engines, row) {
+  if (!engines?.length) return [];
+  const heading = make("th", title, make("span.quiet", ` ${note}`));
+  return [make("tr.group", Object.assign(heading, { colSpan: COLUMNS, scope: "colgroup" })), ...engines.map(row)];
+}
+
+const nameOf = ({ engine_id: id }) => anchor(engineLink(id), make("bdi", id));
+const statusOf = ({ status, silent }) => make("td", statusBadge(status), silent && " ", silent && statusBadge("silent"));
+
+function inspectionRow(engine, words) {
+  const reasons = make("td.why", ...engine.reasons.map((reason) => make("p", words.sentence(reason.text, engine))));
+  return make("tr", rowHead(nameOf(engine)), statusOf(engine), Object.assign(reasons, { colSpan: COLUMNS - 2 }));
+}
+
+function visitRow(engine, plan, words) {
+  const { review, wanted_review: wanted, failure_probability: risk } = engine;
+  const moved = review !== null && review !== wanted && `${counted(Math.abs(review - wanted), "review")} ${review > wanted ? "late" : "early"}, for want of a slot`;
+  // In a plan by cycles, each engine reaches a review on a day of its own.
+  const ownDate = review !== null && !plan.reviews[review].due_at && engine.due_at && `at its pace, on ${words.moment(engine.due_at)}`;
+  const rul = [make("b", words.plain(engine.rul)), make("small", ` ${words.unitOf(engine.rul)}${words.orMore(engine) || ""} (${words.interval(engine)})`)];
+  return make(
+    "tr",
+    rowHead(nameOf(engine), moved && make("p.warnings", moved), ownDate && make("p.quiet", ownDate)),
+    statusOf(engine),
+    make("td.plan-rul", ...(engine.status === "abnormal" ? [make("small", "not known; booked for its known wear")] : rul)),
+    make("td.risk", risk === null ? "not known" : percent(risk)),
+    make("td.saving", number(engine.saving, 1)),
+  );
 }
 
 function drawUnplanned({ unplanned, unplanned_total: total }, words) {
   byId("unplanned").hidden = !total;
   fill(byId("unplanned-size"), `${counted(total, words.noun)} without a visit`);
-  const items = unplanned.map(({ engine_id: id, reason }) =>
-    make("li", anchor(engineLink(id), make("bdi", id)), `: ${REASONS[reason] ?? reason}`),
-  );
+  const items = unplanned.map((one) => make("li", nameOf(one), " ", one.status && statusBadge(one.status), `: ${REASONS[one.reason] ?? one.reason}`));
   fill(byId("unplanned-list"), ...items);
 }
 
-form.addEventListener("submit", (event) => {
-  event.preventDefault();
-  const asSent = (name, { value }) => (value && IN_CYCLES.includes(name) ? String(Math.round(value / form.dataset.scale)) : value);
-  amend(Object.fromEntries(INPUTS.map((name) => [name, asSent(name, form.elements[name])])));
-});
-byId("plan-by").addEventListener("change", ({ target }) => amend({ by: target.value }));
 offerDownload(byId("plan-download"), byId("plan-download-failed"), "plan.csv", () => planQuery(place()));

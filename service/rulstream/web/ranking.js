@@ -1,7 +1,10 @@
 // Rows of engines, for one fleet's list and for that of all fleets.
 
 import { anchor, bar, fill, make, rowHead, statusBadge } from "./elements.js";
-import { lastHeard } from "./wording.js";
+import { inHandText } from "./timeline.js";
+import { lastHeard, number, otherWarnings } from "./wording.js";
+
+const MOST_REMARKS = 2;
 
 /** Each entry has an `engine`, its `href`, and its fleet's `summary`, `words` and perhaps `title`.
  *
@@ -31,18 +34,34 @@ function drawRow(row, { engine, href, title, summary, words }) {
   const { silent, ago } = lastHeard(engine, summary);
   const running = engine.readings > 0;
   const status = running ? engine.status : "shop";
-  const [lower, middle, upper] = [engine.lower, engine.rul, engine.upper].map((end) => end / words.cap);
-  const track = make("span.track", bar(engine.capped ? "i.span.open" : "i.span", lower, upper), bar("i.mark", middle, middle));
-  const unit = make(title ? "small" : "small.narrow", ` ${words.unitOf(engine.rul)}`);
-  const estimate = [make("b", words.plain(engine.rul)), unit, make("small", words.orMore(engine))];
-  row.className = `is-${status}${silent ? " is-silent" : ""}`;
+  row.className = `is-${status}${silent ? " is-silent" : ""}${engine.in_hand ? " in-hand" : ""}`;
   name.firstChild.href = href;
-  fill(name.lastChild, ...(running ? engine.warnings : []).map((warning) => make("p", words.retold(warning))));
-  fill(state, statusBadge(status));
-  fill(rul, ...(running ? estimate : []));
-  fill(interval, running && make("div", make("span", words.interval(engine)), track));
+  fill(name.lastChild, ...remarks(engine, words).map((remark) => make("p", remark)));
+  const waiting = running && (silent || status !== "healthy") && make("p.waiting", "Not taken up");
+  fill(state, statusBadge(status), engine.in_hand ? make("p.quiet", inHandText(engine.in_hand, words)) : waiting);
+  const [figure, range] = running ? figures(engine, title, words) : [[]];
+  fill(rul, ...figure);
+  fill(interval, range);
   fill(age, running && (title ? words.when({ cycle: engine.cycle }) : words.plain(engine.cycle)));
   fill(heard, silent && statusBadge("silent"), silent && " ", ago);
-  heard.title = new Date(engine.time ?? engine.updated_at).toLocaleString();
+  heard.title = words.instant(engine.time ?? engine.updated_at);
   return row;
+}
+
+/** What the row's figures don't already say. */
+function remarks(engine, words) {
+  const reasons = engine.reasons.filter(({ kind }) => !["wear", "uncertain"].includes(kind)).map(({ text }) => text);
+  const all = [...reasons, ...otherWarnings(engine)].map((text) => words.sentence(text, engine));
+  const standing = engine.standing_since && `Stands since ${words.moment(engine.standing_since)}`;
+  return [standing, ...all.slice(0, MOST_REMARKS), all.length > MOST_REMARKS && `and ${all.length - MOST_REMARKS} more`].filter(Boolean);
+}
+
+/** The RUL and its interval. An abnormal engine's would reassure, as they leave out what is abnormal. */
+function figures(engine, amongFleets, words) {
+  if (engine.rul === null) return [[make("small", "score "), make("b", number(engine.anomaly, 1))]];
+  if (engine.status === "abnormal") return [[make("small", "not known")], make("small", "Inspect it now")];
+  const [lower, middle, upper] = [engine.lower, engine.rul, engine.upper].map((end) => end / words.cap);
+  const track = make("span.track", bar(engine.capped ? "i.span.open" : "i.span", lower, upper), bar("i.mark", middle, middle));
+  const unit = make(amongFleets ? "small" : "small.narrow", ` ${words.unitOf(engine.rul)}`);
+  return [[make("b", words.plain(engine.rul)), unit, make("small", words.orMore(engine))], make("div", make("span", words.interval(engine)), track)];
 }

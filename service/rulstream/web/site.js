@@ -25,14 +25,16 @@ export function draw(fleets) {
       .filter(({ readings }) => readings)
       .map((engine) => ({ ...fleet, engine, href: `${url}#/${queryString({ engine: engine.engine_id })}` })),
   );
-  // Fleets count in different units, so a RUL is weighed against how far its model sees.
-  const urgency = ({ engine, words }) => 2 * STATUSES.indexOf(engine.status) + engine.rul / words.cap;
+  // Fleets that share a measure share a yardstick: the furthest that any of their models sees.
+  const sight = (measure) => Math.max(...fleets.map(({ words }) => (words?.measure === measure ? words.cap * words.size : 0)));
+  const timeLeft = ({ engine, words }) => (engine.rul === null ? 1 : (engine.rul * words.size) / sight(words.measure));
+  const urgency = (entry) => 2 * STATUSES.indexOf(entry.engine.status) + timeLeft(entry);
   drawRanking(byId("site-rows"), entries.sort((a, b) => urgency(a) - urgency(b)).slice(0, MOST_URGENT));
   return "site";
 }
 
 function fleetRow({ title, url, summary, manifest, words, error }) {
-  if (error) return make("tr", rowHead(anchor(url, title)), Object.assign(make("td.warnings", cause(error)), { colSpan: 5 }));
+  if (error) return make("tr", rowHead(anchor(url, title)), Object.assign(make("td.warnings", cause(error)), { colSpan: STATUSES.length + 1 }));
   const name = rowHead(anchor(url, title), ...manifest.cautions.map((caution) => make("p.warnings", words.retold(caution))));
   const counts = Object.entries({ ...Object.fromEntries(STATUSES.map((one) => [one, summary.counts[one]])), silent: summary.silent });
   const cells = counts.map(([status, count]) => make(count ? `td.${status}` : "td", make("b", number(count)), make("small.narrow", ` ${capital(status)}`)));

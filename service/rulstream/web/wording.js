@@ -3,9 +3,23 @@
 const SPANS = [["days", 86400], ["h", 3600], ["min", 60], ["s", 1]];
 const NOT_NOUNS = /^(id|no|nr|num|number|name|serial|tag|key|code|column)?$/;
 const UNIT_WORDS = /\b(second|minute|hour|shift|day|week|month|year|flight|mile)s?\b/;
+const UNIT_SECONDS = { s: 1, seconds: 1, min: 60, minutes: 60, h: 3600, hours: 3600, days: 86400, weeks: 604800 };
+// The API's names for what the page has a field or a button for.
+const LABELS = [
+  [/\bfailure_cost\b/g, '"A failure\'s cost"'],
+  [/\breview_every\b/g, '"Review every"'],
+  [/\bfirst_review\b/g, '"First review"'],
+  [/\blead\b(?= and|:|,| 0)/g, '"Lead time"'],
+  [/\b(?:an? )?`?sensor_fault`?(?: event)?/g, '"The sensor is broken"'],
+  [/\b(?:an? )?`?new_normal`?(?: event)?/g, '"This is the new normal"'],
+  [/\bwithdraw (?:it|the reading)\b/g, 'use "Remove a reading"'],
+  [/\breport (?:the|an|its) overhaul\b/g, 'use "Record an overhaul"'],
+];
+const QUOTED = /(?<!\w)(?:'[^']*'|"[^"]*")(?!\w)/;
+const RFC_3339 = /\b\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)/g;
 const formats = new Map();
 
-export const STATUSES = ["critical", "warning", "unknown", "healthy"]; // by falling urgency
+export const STATUSES = ["critical", "abnormal", "warning", "unknown", "healthy"]; // by falling urgency
 export const capital = (text) => text[0].toUpperCase() + text.slice(1);
 
 export function number(value, decimals = 0) {
@@ -18,6 +32,9 @@ export function number(value, decimals = 0) {
 
 /** The decimals needed to show a difference of `step`. */
 export const decimalsFor = (step) => Math.min(8, Math.max(0, Math.ceil(-Math.log10(step) - 1e-9)));
+
+/** A sensor's value, without the digits that float32 adds. */
+export const measured = (value) => String(Number(value.toPrecision(6)));
 
 export function signed(value, decimals) {
   const size = number(Math.abs(value), decimals);
@@ -48,6 +65,9 @@ export function lastHeard(prediction, summary) {
   };
 }
 
+/** The warnings that are not also reasons. */
+export const otherWarnings = ({ warnings, reasons }) => warnings.filter((warning) => !reasons.some(({ text }) => text === warning));
+
 /** The words of a column's name, such as "pump" and "id" of `PumpID`. */
 const wordsOf = (name) => name.replace(/(\p{Ll})(\p{Lu})/gu, "$1 $2").toLowerCase().split(/\P{L}+/u);
 
@@ -75,17 +95,24 @@ export class Words {
   constructor(manifest) {
     const { cap, cycle, timing, time_step: step } = manifest;
     this.cap = cap;
-    this.lookalikes = [...manifest.settings, ...manifest.sensors].map(({ name }) => name).filter((name) => /engine|cycle/i.test(name));
+    this.columns = [...manifest.settings, ...manifest.sensors].map(({ name }) => name);
+    const names = this.columns.filter((name) => /engine|cycle|lead/i.test(name));
+    const literals = names.sort((a, b) => b.length - a.length).map((name) => name.replace(/[^\w\s]/g, "\\$&"));
+    this.verbatim = new RegExp(`(${[QUOTED.source, ...literals].join("|")})`);
+    this.timed = Boolean(timing);
     this.noun = chooseNoun(manifest);
     [this.nouns, this.Noun] = [plural(this.noun), capital(this.noun)];
     this.Nouns = capital(this.nouns);
     [this.unit, this.scale] = chooseUnit(manifest);
+    // Fleets with the same `measure` can be compared, each cycle being `size` of it.
+    this.measure = UNIT_SECONDS[this.unit] ? "time" : this.unit;
+    this.size = this.scale * (UNIT_SECONDS[this.unit] ?? 1);
     this.decimals = decimalsFor(this.scale);
     // A counter may run on after an overhaul, so "day 400" need not be an age.
     this.counter = !timing && (!step || this.unit === "cycles") && this.unit.replace(/s$/, "");
     this.age = this.counter ? capital(this.counter) : `Age, ${this.unit}`;
     this.note = step && this.unit === "cycles" ? `One cycle is ${step} of ${cycle.name}.` : "";
-    if (timing?.running) this.note = "Age and RUL count only running time.";
+    if (timing?.running) this.note = `${manifest.has_rul ? "Age and RUL count" : "Age counts"} only running time.`;
     this.timeZone = timing?.timezone;
     this.daily = timing?.step_seconds % 86400 === 0;
   }
@@ -124,17 +151,57 @@ export class Words {
     return this.date(time, { dateStyle: "medium", timeStyle: this.daily ? undefined : "short" });
   }
 
-  /** A sentence of the service's, in these words. One that names a column such as "engine speed" stays. */
+  instant(time) {
+    return this.date(time, { dateStyle: "medium", timeStyle: "medium" });
+  }
+
+  /** As the plant's clocks show it, in the form of a date-and-time field. */
+  wallClock(time) {
+    return new Date(time).toLocaleString("sv", { timeZone: this.timeZone }).replace(" ", "T");
+  }
+
+  fromWallClock(text) {
+    const wall = Date.parse(`${text}Z`);
+    // The zone's offset is that of the answer, so a first guess may need mending.
+    const mend = (time) => time + wall - Date.parse(`${this.wallClock(time)}Z`);
+    return new Date(mend(mend(wall))).toISOString();
+  }
+
+  /** A sentence of the service's, in these words. Quoted ids and names such as "engine speed" stay. */
   retold(text) {
-    if (this.lookalikes.some((name) => text.includes(name))) return text;
+    return text.split(this.verbatim).map((part, n) => (n % 2 ? part : this.#reworded(part))).join("");
+  }
+
+  #reworded(text) {
     const age = (cycle) => (this.counter ? cycle : this.plain(cycle));
     const unit = this.counter ? "" : ` ${this.unit}`;
     const nouns = { engine: this.noun, engines: this.nouns, Engines: this.Nouns };
-    return text
+    return LABELS.reduce((so, [name, label]) => so.replace(name, label), text)
+      .replace(RFC_3339, (time) => this.instant(time))
       .replace(/\bcycle(s?) (\d+)(?: to (\d+))?/g, (_, s, first, last) => {
         return `${this.counter || "age"}${s} ${age(first)}${last ? ` to ${age(last)}` : ""}${unit}`;
       })
+      .replace(/\b(\d+) to (\d+) cycles\b/g, (_, low, high) => `${this.plain(low)} to ${high} cycles`)
+      .replace(/(cycles, and perhaps (?:in|only) )(\d+)\b(?! cycles)/g, (_, lead, cycles) => lead + this.plain(cycles))
+      .replace(/\b(\d[\d.]*) cycles?\b/g, (_, cycles) => this.named(Number(cycles)))
+      .replace(/\b([Aa])n engine\b/g, (_, a) => `${a}${/^[aeio]/.test(this.noun) ? "n" : ""} engine`)
       .replace(/\b(engines?|Engines)\b/g, (word) => nouns[word]);
+  }
+
+  /** A reason or warning of `engine`. A cycle becomes a date if `readings` has it, or else a span. */
+  sentence(text, engine, readings = []) {
+    const dated = text.replace(/\b(since|of|at) cycle (\d+)/g, (whole, word, cycle) => {
+      const time = readings.find((one) => one.cycle === Number(cycle))?.time;
+      if (time) return `${word === "at" ? "on" : word} ${this.moment(time)}`;
+      return this.timed && word === "since" ? `for ${engine.cycle - cycle + 1} cycles` : whole;
+    });
+    return this.columns.some((name) => text.startsWith(`${name} `)) ? this.retold(dated) : capital(this.retold(dated));
+  }
+
+  /** Where an event lies, to follow its name. */
+  at({ cycle, time }) {
+    if (time) return ` on ${this.instant(time)}`;
+    return cycle ? ` at ${this.when({ cycle })}` : "";
   }
 
   /** A reading, by its date where it has one. */

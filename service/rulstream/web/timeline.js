@@ -1,0 +1,36 @@
+// An engine's events, the newest first.
+
+import { byId, button, fill, make } from "./elements.js";
+
+export function eventName({ kind, failed, sensor }) {
+  return {
+    overhaul: failed ? "Overhaul after a failure" : "Planned overhaul",
+    sensor_fault: `${sensor} is broken`,
+    new_normal: `New normal for ${sensor}`,
+    note: "Note",
+    acknowledged: "Acknowledged",
+    work_order: "Work order",
+  }[kind];
+}
+
+export function inHandText({ kind, by, until }, words) {
+  return [eventName({ kind }), by && `by ${by}`, until && `until ${words.date(until)}`].filter(Boolean).join(" ");
+}
+
+export function drawTimeline(events, { canWrite, words }) {
+  const items = events.toReversed().map((event, newer) => {
+    const { id, kind, life, note, by, until, sensor, recorded_at: recorded } = event;
+    const facts = [kind === "overhaul" && `ended life ${life}`, until && `until ${words.date(until)}`, by && `by ${by}`, recorded && `recorded ${words.instant(recorded)}`];
+    const stillBroken = kind === "sensor_fault" && !events.slice(events.length - newer).some((later) => later.sensor === sensor);
+    const controls = [
+      stillBroken && button("It is repaired", "newNormal", { sensor }),
+      kind === "overhaul" && button(event.failed ? "It had not failed" : "It had failed", "correctOutcome", id),
+      button("Withdraw", "withdraw", id),
+    ];
+    const heading = make("p", make("b", eventName(event)), words.at(event));
+    const text = make("div", heading, note && make("p.remark", note), make("p.quiet", facts.filter(Boolean).join(" · ")));
+    return make("li", text, canWrite && make("div.toolbar", ...controls));
+  });
+  fill(byId("events"), ...items);
+  byId("no-events").hidden = events.length > 0;
+}
