@@ -1,7 +1,7 @@
 """One reading in, one RUL out: the two hot routes, shared by `hot_request` and FastAPI."""
 
 from rulstream.api.validation import Validator
-from rulstream.errors import InvalidInput
+from rulstream.errors import InvalidInput, RulstreamError
 from rulstream.readings import check_engine_id
 from rulstream.schemas import Prediction
 from rulstream.worker.batcher import Deliver
@@ -40,7 +40,7 @@ class HotRoutes:
 
 
 def _with_warning(deliver: Deliver[Prediction], warning: str) -> Deliver[Prediction]:
-    def warned(result: Prediction | Exception) -> None:
+    def warned(result: Prediction | RulstreamError) -> None:
         if not isinstance(result, Exception):  # a copy, as a batch's requests share a prediction
             result = result | {"warnings": [*result["warnings"], warning]}
         deliver(result)

@@ -78,6 +78,7 @@ def send(
 
 def send_many(
     service: Exchange,
+    /,
     readings: Iterable[Reading] | Frame,
     *,
     replace: bool = False,
@@ -98,7 +99,7 @@ def send_many(
         raise InvalidInput(f"{', '.join(options)}: only a table takes this option")
     if batch_size < 1:
         raise InvalidInput("batch_size: use 1 or more")
-    source, unsent, unsent_from = iter(cast(Iterable[Reading], readings)), list[Reading](), 0
+    source, unsent, unsent_from = iter(readings), list[Reading](), 0
 
     def batch(first: int, most: int) -> tuple[bytes, int]:
         nonlocal unsent, unsent_from

@@ -54,9 +54,10 @@ class Filters:
     def groups(self) -> dict[int, int]:
         """For each band of the index that holds matches, the group that it is listed in."""
         groups = {}
-        for rank, status in enumerate(reversed(STATUSES), 1):
+        for status, band in STATUS_BANDS.items():
             if self.status in (None, status) and not self.in_shop:
-                groups[STATUS_BANDS[status]] = rank if self.order == "urgency" else 1
+                urgent = len(STATUSES) - STATUSES.index(status)
+                groups[band] = urgent if self.order == "urgency" else 1
         if self.in_shop is not False and not self.status:
             groups[BETWEEN_LIVES] = len(STATUSES) + 1
         return groups

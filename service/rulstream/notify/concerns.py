@@ -81,7 +81,8 @@ def _shared_cause(page: FleetPage, reasons: list[Reason]) -> Key | None:
     departures = [one for one in reasons if one["kind"] == "departure"]
     if len(departures) != 1:
         return None
-    sensor, value, expected = (departures[0][field] for field in ("sensor", "value", "expected"))
+    (departure,) = departures
+    sensor, value, expected = departure["sensor"], departure["value"], departure["expected"]
     if value is None or expected is None:
         return None
     return Key(page.source, "departure", f"{sensor} {'high' if value > expected else 'low'}")

@@ -27,7 +27,7 @@ def digest(news: Sequence[Concern], back: Sequence[Key], page: str, size: int) -
     # Half is kept for names, if reasons can't be given for all.
     whole = [_paragraph(one) for one in news if one.part_of not in keys]
     room = size if _size(whole) <= size and len(whole) == len(news) else size // 2
-    paragraphs, unexplained = [], []
+    paragraphs, unexplained = list[str](), list[Concern]()
     for one in news:
         paragraph = _paragraph(one)
         fits = not paragraphs or _size([*paragraphs, paragraph]) <= room

@@ -69,9 +69,8 @@ def _of_fleet(client: Client, page: FleetPage, told: Collection[Key]) -> Iterato
         if summary["counts"][status]
         for one in client.engines(status=status)
     }
-    silent = (
-        {one["engine_id"]: one for one in client.engines(silent=True, waiting=True)} if summary["silent"] else {}
-    )
+    unheard = client.engines(silent=True, waiting=True) if summary["silent"] else []
+    silent = {one["engine_id"]: one for one in unheard}
     engines |= silent
     # An engine can slip between two pages, so one that seems to have recovered is asked itself.
     for source, kind, engine_id, _ in told:
