@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 import rulstream
-from rulstream.library.keywords import in_keywords
+from rulstream.tables.keywords import in_keywords
 from tests.commands import succeeds
 from tests.needs import ROOT
 from tests.pumps import dated, pump_rows, save, sound_rows, trained

@@ -206,7 +206,9 @@ def test_the_same_command_adds_the_wear_model_as_failures_come_in(tmp_path):
 def test_the_watch_is_evaluated(tmp_path_factory, tmp_path):
     rows = with_failures(sound_rows(3, 7) + pump_rows(2, 1, 120, first=7, wear=2), "007", "008")
     file, bundle = save(tmp_path / "later.csv", rows), trained(tmp_path_factory, "watch")
-    said = succeeds("evaluate", file, "--model", bundle).stdout
+    unflagged = save(tmp_path / "sound.csv", pump_rows(2, 8, first=20, wear=0))
+    said = succeeds("evaluate", file, unflagged, "--model", bundle).stdout
+    assert re.search(r"failures +2\n", said)
     assert re.search(r"failures with a lasting alarm +2\n", said) and "RMSE" not in said
     assert (
         float(re.search(r"abnormal among them +(.*)%", said)[1]) < 25

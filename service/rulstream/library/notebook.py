@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from rulstream.errors import InvalidInput
 from rulstream.library.folders import write_bundle
-from rulstream.library.keywords import errors_in_keywords, in_keywords, sources_of, split
 from rulstream.library.predictions import Predictions
 from rulstream.model.bundle import MANIFEST_FILE, Manifest, shipped_folder
 from rulstream.model.runtime import Model
 from rulstream.tables.frames import like_frame
+from rulstream.tables.keywords import errors_in_keywords, in_keywords, sources_of, split
 
 if TYPE_CHECKING:
     from rulstream_training.evaluation.evaluation import Evaluation

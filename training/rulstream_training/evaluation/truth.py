@@ -63,7 +63,7 @@ def read_evidence(
     names, lengths = found.engines()
     cycles, values, answers = found.readings.cycles, found.readings.values, found.answers
     lives = Labelled.ending_with(cycles, values, lengths)
-    left, source = _left_at_ends(files, truth, read, found, lives, assume_failed)
+    left, source = _left_at_ends(files, truth, hints, read, found, lives, assume_failed)
     kept = np.ones(len(cycles), bool)
     if limits and truth is None and not found.extra:
         crossings = _crossings(limits, manifest, lives, answers)
@@ -82,6 +82,7 @@ def read_evidence(
 def _left_at_ends(
     files: Sequence[Source],
     truth: Source | None,
+    hints: Hints,
     read: FileReadings,
     found: FileReadings,
     lives: Labelled,
@@ -104,7 +105,10 @@ def _left_at_ends(
         left = column[lives.lasts] / step
         return np.where(left >= 0, left, np.nan), f"The truth is column {name} at each last row."
     if found.failed is not None:
-        left = np.where(found.failed[lives.lasts], unscored_cycles, np.nan)
+        flagged = np.array([bool(flag) for flag in found.records.flags])
+        stated = flagged[found.records.file_numbers[lives.lasts]] | bool(hints.events)
+        failed = found.failed[lives.lasts] & (stated | assume_failed)
+        left = np.where(failed, unscored_cycles, np.nan)
         return left, "The truth is the time left to each recorded failure."
     if assume_failed:
         source = "Lives are taken to fail at their last rows; give --truth if they were cut short."
