@@ -5,6 +5,7 @@ from benchmarks.harness.traffic import LIFE_LENGTH
 from benchmarks.sections import growth
 from benchmarks.sections.rates import RATE, REDIS_CPU
 from benchmarks.sections.turns import BY_BULK, BY_SINGLES, GROWN, TURNS_TABLE, turns_row
+from rulstream.fleet.retention import KEPT_READINGS
 
 SIZING_TABLE = "Sizing, for one reading an engine a minute"
 FLEETS = (1000, 100_000, 1_000_000)
@@ -28,7 +29,7 @@ def size_fleets(rig: Rig) -> None:
             "worker cores, bulk": arriving / bulk,
             "Redis cores, single": arriving * redis_us / 1e6,
         }
-        for held in (LIFE_LENGTH, rig.traffic.model.manifest.window):
+        for held in (LIFE_LENGTH, max(KEPT_READINGS, rig.traffic.model.manifest.window)):
             size = engines * (per_engine + held * per_reading)
             cells[f"Redis GB, {held:,} readings each"] = size / 1e9
         basis = "within the sizes run" if engines <= growth.large_size(rig) else "extrapolated"

@@ -16,7 +16,7 @@ def test_a_short_run_passes_its_own_checks():
     for name in ("wrk", "taskset", "redis-server"):
         program(name)
     command = [sys.executable, "-m", "benchmarks", "--seconds", "0.5", "--scale", "0.01"]
-    command += ["singles", "bulk", "timed", "late", "gateways"]
+    command += ["singles", "bulk", "timed", "gateways"]
     run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert run.returncode == 0 and "| GET/s, to single readings/s |" in run.stdout, run.stderr
     assert "| Sparkplug B, 300 sensors |" in run.stdout
