@@ -9,6 +9,7 @@ import pytest
 from rulstream.lives.events import Event, answers_for
 from rulstream.lives.grid import step_numbers
 from rulstream.lives.jumps import beyond_belief
+from rulstream.lives.samples import joined, merge
 from rulstream.lives.steps import StepRules
 from rulstream.lives.timeline import Overhauls, fold_history, lives_of
 from rulstream.model.bundle import Column
@@ -138,11 +139,31 @@ def test_a_fault_lasts_through_overhauls_until_a_new_normal():
 
 def test_a_lost_sample_of_the_rule_s_tag_makes_no_stop_a_running_step():
     friday = [(hour, 0, 50, 60) for hour in (8, 16)]
-    found, _ = folded([*friday, (24, NONE, NONE, 20), (32, NONE, NONE, 20), (32.01, 0, 0, NONE)])
-    assert found.values.tolist() == [[0, 50, 60]]
+    saturday = [(24, NONE, NONE, 20), (32, NONE, NONE, 20), (32.01, 0, 0, NONE)]
+    for overhauls in ([], [20]):
+        assert folded(friday + saturday, overhauls)[0].values.tolist() == [[0, 50, 60]]
 
 
 def test_values_count_up_to_the_stop_of_a_tag_that_is_sent_only_when_it_changes():
     heats = [(hour, NONE, NONE, 60 + hour if 6 < hour < 10 else 20) for hour in range(12)]
     found, _ = folded([(0, 0, 0, NONE), (6.5, 0, 50, NONE), (9.5, 0, 0, NONE), *heats])
     assert found.values.tolist() == [[0, 50, 68]]
+
+
+@pytest.mark.parametrize("on_change", [False, True])
+def test_condensed_steps_fold_as_their_samples_did_and_so_do_those_after_them(on_change):
+    rng, hours = np.random.default_rng(1), np.arange(24 * 12.0)
+    states = [rng.integers(2, size=len(hours) // 9).repeat(9) for _ in range(2)]
+    values = np.float32([states[0], 50 * states[1], rng.normal(60, 9, len(hours))]).T
+    values[1:, :2][(np.diff(values[:, :2], axis=0) == 0) & on_change] = NONE
+    samples, _ = RULES.samples(hours * HOUR, values)
+
+    def readings(samples):
+        ordered = samples[merge(samples).kept]
+        steps = RULES.fold(RULES.begin(NONE)[None], np.array([len(ordered)]), ordered)
+        return np.hstack([steps.facts[:, :4], steps.values])
+
+    for days in range(1, 12):
+        old = samples["at"] < days * DAY
+        means = RULES.condensed(samples[old], samples[:0])
+        np.testing.assert_array_equal(readings(joined(means, samples[~old])), readings(samples))

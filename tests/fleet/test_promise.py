@@ -183,7 +183,9 @@ async def test_counted_readings_events_and_withdrawals(replicas_of, model, count
             calls = deliveries(rng, counted(name, days, values), 25)
             calls += deliveries(rng, counted(name, [9000], values[:1]), 1)
             for end in ends.tolist() * 2:
-                calls.append((end, lambda f, end=end, n=name: f.overhaul(n, True, end, id=f"at-{end}")))
+                calls.append(
+                    (end, lambda f, end=end, n=name: f.overhaul(n, True, end, id=f"at-{end}"))
+                )
             await deliver(rng, replicas, calls)
             await replicas[0].withdraw_reading(name, 9000)
         elif counter == "dated":
@@ -253,7 +255,8 @@ async def test_old_samples_give_way_to_their_means(replicas_of, timed_model, mon
     assert "can't be changed" in str(
         (await fleet.ingest(sampled("a", times[:1], values[:1]))).rejected
     )
-    assert len(await fleet.samples("a", times[0])) == 2 and len(await fleet.samples("a")) == 4
+    assert [len(sent) for _, sent in await fleet.samples("a", times[0])] == [25, 0]
+    assert len(await fleet.samples("a")) == 4
     await fleet.overhaul("a", True, time=end)
     await holds(fleet, "a", timed_truth(timed_model, times, values, [end]))
 

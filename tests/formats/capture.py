@@ -26,6 +26,7 @@ START = datetime(2024, 3, 20, tzinfo=UTC)
 def model_options(folder):
     """A counted fleet and a timed one, both of the first release's pump model."""
     timing = {"step_seconds": DAY, "timezone": "Europe/Berlin", "running": RUNNING}
+    timing["witnesses"] = []  # the store of format 2 has stops in which only the flow falls
     counted = bundle_with(folder / "counted", PUMPS, window=8)
     timed = bundle_with(folder / "timed", PUMPS, window=8, timing=timing)
     return "--model", counted, "--model", f"timed={timed}"
@@ -38,21 +39,29 @@ def contents(client):
         for engine_id in client.engine_ids()
         for life in range(1, client.history(engine_id)["life"] + 1)
     ]
-    return {"engines": client.engines(), "counts": client.fleet()["counts"], "lives": lives}
+    events = [client.events(engine_id) for engine_id in client.engine_ids()]
+    return {"engines": client.engines(), "lives": lives, "events": events}
 
 
 def fill(counted, timed):
-    """Something of everything that format 2 adds."""
+    """Something of everything that format 3 holds."""
     for row in pump_rows(1, seed=1, length=40)[:24]:
         day, sensors = row["day"], {name: row[name] for name in HEALTHY}
         counted.send("Kühler", day, time=START + timedelta(day), sensors=sensors)
         counted.send("mistyped", day * (100 if day == 5 else 1), sensors=sensors)
+        counted.send("restarted", (day - 1) % 16 + 1, time=START + timedelta(day), sensors=sensors)
         for hour in (6, 18):
-            sample = sensors | {"flow": sensors["flow"] * (day % 7 > 0)}
+            sample = {name: value * (day % 7 > 0) for name, value in sensors.items()}
             timed.send("Kühler", time=START + timedelta(day, hours=hour), sensors=sample)
         if day == 18:
             counted.overhaul("Kühler", failed=True, cycle=15)
             timed.overhaul("Kühler", failed=True, time=START + timedelta(15, hours=12))
+        if day == 20:
+            for client in (counted, timed):
+                client.add_event(
+                    "Kühler", "sensor_fault", sensor="vibration", note="loose cable", by="days"
+                )
+                client.add_event("Kühler", "work_order", id="WO-1")
     timed.overhaul("in the shop", failed=False, time=START)
 
 

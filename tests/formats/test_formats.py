@@ -14,13 +14,29 @@ from tests.pumps import HEALTHY
 from tests.servers import running_redis
 
 
-def as_then(found, stored):
-    """`found`, without the fields that came after `stored` was kept."""
+# What a later model or watch may work out differently. The estimates of then stand under `issued`.
+DERIVED = {"rul", "lower", "upper", "capped", "status", "warnings", "reasons", "anomaly", "drift"}
+DERIVED |= {"doubted", "counts", "in_hand"}
+
+
+def check(found, stored):
+    """`found` has all that was `stored`, and may have fields that came later."""
     if isinstance(stored, dict):
-        return {name: as_then(found[name], value) for name, value in stored.items()}
-    if isinstance(stored, list):
-        return [as_then(*pair) for pair in zip(found, stored, strict=True)]
-    return found
+        if "age" in stored:
+            then = stored.get("issued", {name: stored[name] for name in ("rul", "lower", "upper")})
+            assert then is None or then.items() <= found["issued"].items()
+        for name in stored.keys() - DERIVED:
+            check(found[name], stored[name])
+    elif isinstance(stored, list):
+        for pair in zip(found, stored, strict=True):
+            check(*pair)
+    else:
+        assert found == stored
+
+
+def in_any_order(found):
+    """The list is ordered by the RUL."""
+    return found | {"engines": sorted(found["engines"], key=lambda one: one["engine_id"])}
 
 
 def restored(rig, version, store):
@@ -35,13 +51,21 @@ def test_a_store_of_todays_format_is_kept():
 
 
 @pytest.mark.parametrize("store", ["sqlite", "redis"])
-def test_format_2_opens_whole_and_takes_more(rig, store):
-    url, stored = restored(rig, 2, store)
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_later_format_opens_whole_and_takes_more(rig, store, version):
+    url, stored = restored(rig, version, store)
     service = rig.service(*model_options(rig.folder), store=url)
     with Client(service.url) as counted, Client(f"{service.url}/{TIMED}") as timed:
-        assert as_then([contents(counted), contents(timed)], stored) == stored
+        for client, then in zip((counted, timed), stored, strict=True):
+            check(in_any_order(contents(client)), in_any_order(then))
         assert counted.send("Kühler", 25, sensors=HEALTHY)["readings"] == 10
         assert timed.send("Kühler", time=START + timedelta(25.5), sensors=HEALTHY)["cycle"] == 10
+        for client, then in zip((counted, timed), stored, strict=True):  # now in today's format
+            check(
+                client.history("Kühler", life=1),
+                next(one for one in then["lives"] if one["engine_id"] == "Kühler"),
+            )
+            assert client.events("Kühler")[0]["failed"]
     assert "Mended" not in service.log()
 
 
@@ -52,7 +76,7 @@ def test_format_1_opens_whole_and_takes_more(rig, store):
     with Client(service.url) as client:
         found = contents(client)
         found["engines"] = [one for one in found["engines"] if one["readings"]]
-        assert as_then(found, stored) == stored
+        check(in_any_order(found), in_any_order(stored))
 
         closed = stored["lives"][0]["readings"][-1]
         retry = client.send("Kühler 001", closed["cycle"], sensors=closed["sensors"])

@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from bisect import bisect_left
 from dataclasses import replace
 
 import numpy as np
@@ -301,11 +302,11 @@ async def _join(history: History, index: int) -> None:
     history.must_refile = True
 
 
-def shown(history: History, event: Event) -> schemas.Event:
+def shown(history: History, event: Event, life: int = 0) -> schemas.Event:
     def text(seconds: float | None) -> str | None:
         return None if seconds is None else timestamp(seconds)
 
-    life, cycle = life_of(history, event), event.cycle
+    life, cycle = life or life_of(history, event), event.cycle
     if event.kind == "overhaul" and cycle is None:
         cycle = history.end_cycle(life - 1) or None
     return {
@@ -323,13 +324,17 @@ def shown(history: History, event: Event) -> schemas.Event:
     }
 
 
-def oldest_first(history: History) -> list[Event]:
-    """By life and then by position, where all of a life's events have one of the same kind."""
-    by_life: dict[int, list[Event]] = {}
+def by_life(history: History) -> list[list[Event]]:
+    """Each life's events, oldest first, and last its overhaul."""
+    found, ends = [list[Event]() for _ in history.lives], history.end_times()
     for event in history.events:
-        by_life.setdefault(life_of(history, event), []).append(event)
-    for events in by_life.values():
-        others = [event for event in events if event.kind != "overhaul"]
-        field = "cycle" if all(event.cycle is not None for event in others) else "time"
-        events.sort(key=lambda one: np.inf if one.kind == "overhaul" else getattr(one, field) or 0)
-    return [event for life in sorted(by_life) for event in by_life[life]]
+        if event.kind != "overhaul":
+            found[event.life - 1 if event.life else bisect_left(ends, event.time or 0)].append(
+                event
+            )
+    for events in found:
+        field = "cycle" if all(event.cycle is not None for event in events) else "time"
+        events.sort(key=lambda one: getattr(one, field) or 0)
+    for events, end in zip(found, history.ends(), strict=False):
+        events.append(end)
+    return found

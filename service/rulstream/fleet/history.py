@@ -8,6 +8,7 @@ import logging
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate
 
 import numpy as np
 
@@ -76,13 +77,16 @@ class History:
         end = self.catalogue.event(life.end)
         return max(life.last_cycle, (end and end.cycle) or 0) or life.origin
 
+    def end_times(self) -> list[float]:
+        """For each closed life, the latest time that is known to lie in it or before it."""
+        pairs = zip(self.ends(), self.lives, strict=False)
+        return list(
+            accumulate((end.time or life.last_time or EARLIEST for end, life in pairs), max)
+        )
+
     def life_at(self, time: float) -> int:
         """The index of the life that a time falls in."""
-        for index, end in enumerate(self.ends()):
-            known = end.time if end.time is not None else self.lives[index].last_time
-            if known is not None and time <= known:
-                return index
-        return self.last
+        return bisect_left(self.end_times(), time)
 
     async def load(self, pages: Sequence[Page]) -> None:
         wanted = [page for page in pages if not page.is_loaded]

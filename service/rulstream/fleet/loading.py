@@ -47,7 +47,7 @@ async def _read(history: History, stored: StoredEngine) -> None:
     catalogue = None if start is None else decode_catalogue(rows[start])
     if start is not None and catalogue:
         rows = rows[start + 1 :]
-    elif start is not None or not is_whole or not head.current[0]:
+    elif start is not None or not is_whole or not found:
         (copy,) = await history.engines.store.load_closed_lives([(history.engine_id, COPY)])
         catalogue = decode_catalogue(copy) if found in (0, FORMAT) else None
     if not catalogue and found != FORMAT and not any(map(is_entry, rows)):

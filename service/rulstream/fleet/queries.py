@@ -92,7 +92,8 @@ class Queries:
             if life and life > len(history.lives):
                 raise NotFound(f"life {life} of engine {engine_id!r} is not stored")
             index = life - 1 if life else history.last
-            return await self._view(history, index, self.model.manifest.window)
+            events = event_edits.by_life(history)[index]
+            return await self._view(history, index, events, self.model.manifest.window)
 
         return await self._ask(engine_id, view)
 
@@ -100,14 +101,17 @@ class Queries:
         """All that is kept of every life of each engine, oldest first."""
 
         async def views(history: History) -> list[LifeView]:
-            count = len(history.lives) if history.head.known[0] else 0
-            return [await self._view(history, index, None) for index in range(count)]
+            lives = event_edits.by_life(history) if history.head.known[0] else []
+            return [await self._view(history, n, events, None) for n, events in enumerate(lives)]
 
         return [found for _, found in await revise(self.engines, engine_ids, views, save=False)]
 
-    async def _view(self, history: History, index: int, most: int | None) -> LifeView:
+    async def _view(
+        self, history: History, index: int, events: list[Event], most: int | None
+    ) -> LifeView:
+        await asyncio.sleep(0)  # an engine may have many lives
         life, (rows, issued) = history.lives[index], await readings_of(history, index, most)
-        end, events = history.catalogue.event(life.end), event_edits.oldest_first(history)
+        end = events[-1] if life.end else None
         return LifeView(
             index + 1,
             bool(end.failed) if end else None,
@@ -116,7 +120,7 @@ class Queries:
             rows,
             rows.cycles - life.origin,
             self._issued(history, rows, issued),
-            [event for event in events if event_edits.life_of(history, event) == index + 1],
+            events,
         )
 
     def _issued(self, history: History, rows: Scored, issued: Records) -> list[Issued | None]:
@@ -148,7 +152,8 @@ class Queries:
 
     async def events(self, engine_id: str) -> list[schemas.Event]:
         async def listed(history: History) -> list[schemas.Event]:
-            return [event_edits.shown(history, one) for one in event_edits.oldest_first(history)]
+            lives = enumerate(event_edits.by_life(history), 1)
+            return [event_edits.shown(history, one, n) for n, events in lives for one in events]
 
         return await self._ask(engine_id, listed)
 

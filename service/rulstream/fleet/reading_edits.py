@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from rulstream.arrays import Ints
+from rulstream.arrays import Flags, Ints
 from rulstream.errors import Conflict, InvalidInput, NotFound, RulstreamError
 from rulstream.fleet.history import History
 from rulstream.fleet.replay import checkpointed, latest_issued
@@ -20,6 +20,8 @@ from rulstream.stores.pages import NO_ISSUED
 
 # An engine with no more readings than this is placed in with all of its lives at hand.
 FEW_READINGS = 1024
+TOO_OLD = "is older than the samples that are kept as they came, so its step can't be changed"
+CLASH = "is already stored with other values. To correct it, send it with ?replace=true."
 TOO_MANY_LIVES = (
     f"the engine has {MAX_CLOSED_LIVES} closed lives, the most that are kept: export them, then "
     "delete the engine"
@@ -61,36 +63,30 @@ def _turn_page(history: History, position: float) -> None:
 
 async def _add_samples(history: History, samples: Records, rows: Ints, replace: bool) -> Verdicts:
     """A row is a duplicate if all of its values are, and is rejected whole if one clashes."""
-    verdicts, ends = Verdicts(), [end.time or 0 for end in history.ends()]
-    indices = np.searchsorted(ends, samples["at"])
+    verdicts, indices = Verdicts(), np.searchsorted(history.end_times(), samples["at"])
+
+    def refuse(refused: Flags, cause: str) -> None:
+        for row, at in zip(rows[refused].tolist(), samples["at"][refused].tolist(), strict=True):
+            verdicts.rejected[row] = Conflict(f"a sample at {timestamp(at)} {cause}")
+        indices[refused] = -1
+
     for index in sorted(set(indices.tolist())):
-        own, own_rows = samples[indices == index], rows[indices == index]
-        refused = own["at"] <= history.lives[index].fixed_until
-        cause = "is older than the samples that are kept as they came, so its step can't be changed"
-        while True:
-            for row, at in zip(
-                own_rows[refused].tolist(), own["at"][refused].tolist(), strict=True
-            ):
-                verdicts.rejected[row] = Conflict(f"a sample at {timestamp(at)} {cause}")
-            if refused.any():
-                own, own_rows = own[~refused], own_rows[~refused]
-            if not len(own):
-                break
-            first = own["at"].min()
+        if (fixed := history.lives[index].fixed_until) > EARLIEST:
+            refuse((indices == index) & (samples["at"] <= fixed), TOO_OLD)
+        while len(own := samples[indices == index]):
+            own_rows, first = rows[indices == index], own["at"].min()
             held = await history.records_from(index, first)
-            both = joined(held[held["at"].searchsorted(first) :], own)
-            merged = merge(both, replace=replace)
-            clashes = merged.clashes[-len(own) :]
-            if replace or not clashes.any():
-                fresh = set(own_rows[~merged.repeats[-len(own) :]].tolist())
-                verdicts.duplicates |= set(own_rows.tolist()) - fresh
-                if fresh:
-                    await _put(history, index, first, both[merged.kept])
-                break
-            refused = np.isin(own_rows, own_rows[clashes])
-            cause = (
-                "is already stored with other values. To correct it, send it with ?replace=true."
-            )
+            start, end = held["at"].searchsorted([first, np.nextafter(own["at"].max(), np.inf)])
+            merged = merge(both := joined(held[start:end], own), replace=replace)
+            clashing = own_rows[merged.clashes[-len(own) :]]
+            if len(clashing) and not replace:
+                refuse(np.isin(rows, clashing), CLASH)
+                continue
+            fresh = set(own_rows[~merged.repeats[-len(own) :]].tolist())
+            verdicts.duplicates |= set(own_rows.tolist()) - fresh
+            if fresh:
+                await _put(history, index, first, joined(both[merged.kept], held[end:]))
+            break
     return verdicts
 
 

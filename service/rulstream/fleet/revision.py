@@ -147,7 +147,7 @@ async def _write(
     for history, commit, refiling in writes:
         if history.unreadable:
             await store.set_aside(history.engine_id, history.unreadable)
-        if history.is_empty:
+        if history.is_empty and not history.unreadable:
             others[commit.engine_id] = store.delete(commit.engine_id, commit.token)
         elif refiling:
             others[commit.engine_id] = store.refile(commit, refiling)

@@ -25,6 +25,7 @@ SCALARS = 12
     TIME,  # of the latest sample
     LAST_STEP,  # NaN if there is none; at a life's start, the step of its overhaul
     STANDING_SINCE,  # NaN while it runs
+    RULE_REPEATS,  # whether the rule's tag has been sent without a change of state
     LAST_AGE,
     AGE_IS_KNOWN,
     LAST_SIZE,  # how many values the last reading was folded from,
@@ -32,7 +33,6 @@ SCALARS = 12
     HAS_READING,
     AT_THIS_TIME,  # how many values came with the latest time
     HAS_WHOLE_SAMPLE,  # whether over half of the columns have come with one time in the open step
-    RULE_REPEATS,  # whether the rule's tag has been sent without a change of state
 ) = range(SCALARS)
 # A table follows, with a place in each row for each column. After these rows comes one for each
 # telling column, with its state at each waiting value; then the modes; then the sums of standing.
@@ -41,6 +41,10 @@ NOT_WAITING, UNCONFIRMED, CONFIRMED = range(3)
 # The rows of a mode. Only a bundle with a running rule has the last two.
 SUMS, COUNTS, WORDS, UNCONFIRMED_SUMS, UNCONFIRMED_COUNTS = range(5)
 NO_WORD = -2.0
+# The columns of samples that only show a report: one that the model does not read, and none.
+OTHER_COLUMN, NO_VALUE = -1, -2
+# Where samples are no longer kept, one of no column may note what the rule's tag had shown.
+IT_REPEATS, IT_NEVER_REPEATS, IT_RUNS = 1, 2, 3
 
 # The facts of a step, and its kinds. Only an open step can be of the last four.
 FACTS = 5
@@ -137,6 +141,10 @@ def _take(
 ) -> None:
     if time != state[TIME]:
         state[TIME], state[AT_THIS_TIME] = time, 0
+    if column == NO_VALUE and value == IT_RUNS:
+        table[HELD_STATE, recipe.rule], state[STANDING_SINCE], state[RULE_REPEATS] = 1, np.nan, 0
+    elif column == NO_VALUE and value:
+        state[RULE_REPEATS] = value == IT_REPEATS
     if column < 0:
         return
     _add_up(recipe, table, column)
@@ -170,7 +178,7 @@ def _tell(
             state[STANDING_SINCE] = np.nan if told else time
         elif np.isfinite(time_before):
             state[RULE_REPEATS] = 1
-        _confirm(recipe, table, told > 0 or not state[RULE_REPEATS])
+        _confirm(recipe, table, told > 0 or (np.isfinite(time_before) and not state[RULE_REPEATS]))
     table[HELD_STATE, column] = told
     for other in range(table.shape[1]):
         since = time - table[LATEST_TIME, other]

@@ -12,7 +12,7 @@ from rulstream.model.timing import Timing
 HOUR = 3600
 FIRST_MONDAY = 4 * 24 * HOUR  # of 1970, so that weeks start on Mondays
 # Clocks change only on a quarter of an hour.
-QUARTER = 900
+QUARTER, QUARTERS_A_DAY = 900, 96
 # A time that is written as a step's start must fall in that step, whatever a float makes of it.
 ROUNDING_SECONDS = 1e-5
 A_FIXED_DAY = 946_684_800 // QUARTER  # 1 January 2000
@@ -27,12 +27,20 @@ def step_numbers(timing: Timing, times: Doubles) -> Ints:
     step, zone = timing.step_seconds, timing.timezone
     offsets: float | Doubles = _offset(zone, A_FIXED_DAY)
     if zone != "UTC" and step > HOUR and step % HOUR == 0:
-        quarters = (times // QUARTER).astype(np.int64)
-        known = np.unique(quarters)
-        offsets = np.array([_offset(zone, one) for one in known.tolist()])
-        offsets = offsets[known.searchsorted(quarters)]
+        days, quarters = np.divmod((times // QUARTER).astype(np.int64), QUARTERS_A_DAY)
+        known = np.unique(days)
+        table = np.array([_offsets_of_day(zone, day) for day in known.tolist()])
+        offsets = table.reshape(-1, QUARTERS_A_DAY)[known.searchsorted(days), quarters]
     numbers: Ints = ((times + (offsets + ROUNDING_SECONDS - FIRST_MONDAY)) // step).astype(np.int64)
     return numbers
+
+
+@functools.lru_cache(8192)
+def _offsets_of_day(zone: str, day: int) -> Doubles:
+    quarters = range(day * QUARTERS_A_DAY, (day + 1) * QUARTERS_A_DAY)
+    if (first := _offset(zone, quarters[0])) == _offset(zone, quarters[-1]):
+        return np.full(QUARTERS_A_DAY, first)
+    return np.array([_offset(zone, quarter) for quarter in quarters])
 
 
 @functools.lru_cache(4096)

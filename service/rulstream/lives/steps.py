@@ -95,11 +95,13 @@ class StepRules:
             far=np.inf,
         )
         self.state_size = folding.SCALARS + rows * self.width
-        # The last place stands for a column that is not known.
-        self._low, self._high = np.full(self.width + 1, -np.inf), np.full(self.width + 1, np.inf)
-        self._places = np.full(NO_COLUMN + 1, -1)
-        self._places[: self.width] = np.arange(self.width)
-        self._columns = np.arange(self.width)
+        # The last two places stand for the columns that have none.
+        self._low, self._high = np.full(self.width + 2, -np.inf), np.full(self.width + 2, np.inf)
+        self._number(np.arange(self.width))
+
+    def _number(self, columns: Ints) -> None:
+        self._columns, self._places = columns, np.full(NO_COLUMN + 1, folding.OTHER_COLUMN)
+        self._places[columns], self._places[NO_COLUMN] = np.arange(self.width), folding.NO_VALUE
 
     @classmethod
     def of(cls, manifest: Manifest, columns: Ints | None = None) -> Self:
@@ -123,8 +125,7 @@ class StepRules:
             recipe = recipe._replace(needs_every_witness=True)
         rules.recipe = recipe
         if columns is not None:
-            rules._columns, rules._places[:] = columns, -1
-            rules._places[columns] = np.arange(rules.width)
+            rules._number(columns)
         return rules
 
     def numbers(self, times: Doubles) -> Ints:
@@ -169,7 +170,8 @@ class StepRules:
         return state
 
     def held(self, state: Doubles) -> Records:
-        """The latest samples of the columns that hold their value, for `begin`."""
+        """The latest samples of the columns that hold their value, for `begin`. A last one of
+        no column notes whether the rule's tag repeats itself."""
         table, recipe = state[folding.SCALARS :].reshape(-1, self.width), self.recipe
         places = np.flatnonzero(recipe.held | (np.arange(self.width) == recipe.rule))
         places = places[~np.isnan(table[folding.LATEST_VALUE, places])]
@@ -177,7 +179,12 @@ class StepRules:
         samples = np.empty(len(places), SAMPLE)
         samples["at"], samples["value"] = table[: folding.WAITING, places]
         samples["column"] = self._columns[places]
-        return samples
+        note, repeats = samples[-1:].copy(), state[folding.RULE_REPEATS]
+        note["column"], note["value"] = (
+            NO_COLUMN,
+            folding.IT_REPEATS if repeats else folding.IT_NEVER_REPEATS,
+        )
+        return joined(samples, note)
 
     def fold(
         self,
@@ -200,14 +207,18 @@ class StepRules:
         state = self.begin(np.nan, held)[None]
         steps = self.fold(state, np.array([len(samples)]), samples, closing=np.array([True]))
         firsts = samples["at"][starts_of(self.numbers(samples["at"]))]
-        means, _ = self.samples(firsts, steps.values[1:])
-        ends, _ = self.samples(steps.facts[1:, folding.END_TIME], steps.values[1:] * np.nan)
-        # The steps that follow need the last word of each setting, and to know of a stop.
+        lasts, rule = steps.facts[1:, folding.END_TIME], self.recipe.rule
+        means, _ = self.samples((firsts + lasts) / 2, steps.values[1:])
+        starts, ends = (self.samples(at, steps.values[1:] * np.nan)[0] for at in (firsts, lasts))
+        starts = starts[np.isnan(steps.values[1:, rule]) & (rule >= 0)]
+        starts["value"] = folding.IT_RUNS
+        # The steps that follow need the last word of each setting, any stop, and the note.
         last = self.held(state[0])
         places = self._places[last["column"]]
         is_word = np.isin(places, self.recipe.telling) & (places != self.recipe.rule)
         is_stop = (places == self.recipe.rule) & ~np.isnan(state[0, folding.STANDING_SINCE])
-        last = last[(is_word & (last["value"] != steps.values[-1, places])) | is_stop]
+        is_word[is_word] = last["value"][is_word] != steps.values[-1, places[is_word]]
+        last = last[is_word | is_stop | (places == folding.NO_VALUE)]
         last["at"] = samples["at"][-1]
-        together = joined(means, ends, last)
+        together = joined(means, last, starts, ends)
         return together[merge(together).kept]

@@ -2,6 +2,9 @@
 
 A method that takes a `mark` compares it with the stored one in the same atomic step as its work,
 so that no worker acts on a store that has been given to other equipment meanwhile. See `marks`.
+
+To a store, an engine is a head, a list (its window) and numbered records. Those are called closed
+lives here, which they were in formats 1 and 2. They now hold `pages`.
 """
 
 from collections.abc import Sequence
