@@ -10,7 +10,7 @@ from rulstream.messages.options import Options
 from rulstream.names import LONGEST_NAME
 
 SEPARATOR = re.compile(r"[./\\:|]")
-TAGS_REMEMBERED = 2**17
+TAGS_REMEMBERED, SOURCES_REMEMBERED = 2**15, 2**18
 
 Path = tuple[str, ...]
 """The names of the objects around a value, and last its own tag."""
@@ -77,7 +77,7 @@ class Tags:
 
     def _check_source(self, engine: str, target: Target, source: tuple[str | None, Path]) -> None:
         """`Line1.Pump1.flow` and `Line2.Pump1.flow` must not be taken for one pump's."""
-        if len(self._sources) > TAGS_REMEMBERED:
+        if len(self._sources) > SOURCES_REMEMBERED:
             self._sources.clear()
         first = self._sources.setdefault((engine, target.name), source)
         if first != source:
