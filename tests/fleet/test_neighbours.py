@@ -3,7 +3,7 @@
 import pytest
 
 from tests.faults.audit import holds, predicted
-from tests.faults.calls import call, get, is_ready, metric, post
+from tests.faults.calls import call, is_ready, metric, post
 from tests.fleet.fleets import PUMPS
 from tests.lives import life, rows
 from tests.pumps import HEALTHY

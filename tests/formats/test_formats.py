@@ -13,7 +13,6 @@ from tests.formats.capture import START, TIMED, contents, model_options
 from tests.pumps import HEALTHY
 from tests.servers import running_redis
 
-
 # What a later model or watch may work out differently. The estimates of then stand under `issued`.
 DERIVED = {"rul", "lower", "upper", "capped", "status", "warnings", "reasons", "anomaly", "drift"}
 DERIVED |= {"doubted", "counts", "in_hand"}
