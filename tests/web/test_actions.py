@@ -220,3 +220,7 @@ def test_a_pump_that_has_only_stood_offers_no_overhaul_to_withdraw(page, url, ht
     expect(page.locator("#engine-status")).to_have_text("Not yet running")
     buttons = page.locator("#engine button").filter(visible=True)
     expect(buttons).to_have_text(["Write a note", "Remove a reading"])
+
+    send_days(http, url, manifest, "P-3", 20, last=NOW - timedelta(3))
+    since = (NOW - timedelta(2)).astimezone(ZoneInfo(ZONE))
+    expect(page.locator("#engine-warnings")).to_contain_text(f"has stood since {since.day} ")

@@ -178,6 +178,19 @@ def test_with_the_watch_alone_nothing_pretends_to_an_rul(page, url, http):
         assert not re.search("RUL|useful life|(?i:fail)|interval|or more|NaN|null", text)
 
 
+def test_a_departure_of_much_of_the_fleet_is_told_once(page, url, http):
+    fleet = f"{url}/fleets/watch"
+    for n in range(6):
+        send_pump(
+            http, fleet, f"dry {n}", lambda day, row: row | {"flow": 200} if day > 74 else row
+        )
+    page.goto(fleet)
+    expect(page.locator("#departures p")).to_have_text(
+        [re.compile(r"flow reads low on 6 of \d pumps")]
+    )
+    expect(page.locator("#rows tr", has_text="dry 0")).to_contain_text("flow departs, as on others")
+
+
 def test_a_chart_shows_its_limit_and_the_forecast_s_fan(page, url, http):
     fleet = f"{url}/fleets/limits"
     send_pump(

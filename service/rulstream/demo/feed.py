@@ -27,7 +27,7 @@ PUMP_IDS = [f"P-{number:02}" for number in range(1, 17)]
 # Places among the ids. The first is the example in the docs: an engine has no RUL between lives,
 # so that one is never overhauled.
 EXAMPLE, ABNORMAL, DEAD_SENSOR, IN_HAND, SILENT = 0, 3, 6, 8, 12
-SHARES_OF_LIFE = {EXAMPLE: 0.72, ABNORMAL: 0.4, DEAD_SENSOR: 0.84, IN_HAND: 0.93, SILENT: 0.9}
+SHARES_OF_LIFE = {EXAMPLE: 0.72, ABNORMAL: 0.4, DEAD_SENSOR: 0.84, IN_HAND: 0.97, SILENT: 0.9}
 VETERAN_SHARE = 1 / 8  # these have failed once already, so live error is known from the start
 FAULTY_FOR = 8  # cycles, when the demo starts
 SILENT_SECONDS = 3 * 3600

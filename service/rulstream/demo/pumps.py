@@ -17,8 +17,9 @@ BUNDLE_ID = "demo-pumps"
 LIMIT = parse_limit("vibration>4.5")
 UNITS = {"flow": "m³/h", "vibration": "mm/s", "temp": "°C", "leak": "ml/h"}
 HIGH_SHARE = 0.4
-SHORTEST, LONGEST = 110, 170
-SOUND_PUMPS = 16
+SHORTEST, LONGEST = 300, 400
+SOUND_PUMPS = 8
+DAILY_NOISE = 0.5  # a day's mean is of four samples
 
 
 def write_bundle(folder: Path) -> None:
@@ -29,7 +30,7 @@ def write_bundle(folder: Path) -> None:
             low=[mode, *(one.level - 10 * one.noise for one in SENSORS.values())],
             high=[mode, *(4 * one.level for one in SENSORS.values())],
             healthy=[one.level + mode * one.at_high for one in SENSORS.values()],
-            spread=[one.noise for one in SENSORS.values()],
+            spread=[DAILY_NOISE * one.noise for one in SENSORS.values()],
         )
         for mode, share in enumerate([1 - HIGH_SHARE, HIGH_SHARE])
     ]
@@ -62,7 +63,8 @@ def pump_life(rng: np.random.Generator) -> Floats:
 def _readings(rng: np.random.Generator, extra_vibration: Doubles) -> Floats:
     high = rng.random(len(extra_vibration)) < HIGH_SHARE
     sensors = {
-        name: rng.normal(one.level + high * one.at_high, one.noise) for name, one in SENSORS.items()
+        name: rng.normal(one.level + high * one.at_high, DAILY_NOISE * one.noise)
+        for name, one in SENSORS.items()
     }
     sensors["vibration"] += extra_vibration
     return np.column_stack([high, *sensors.values()]).round(2).astype(np.float32)

@@ -3,9 +3,9 @@
 import { queryString, send } from "./api.js";
 import { fields } from "./dialog.js";
 import { byId, fill } from "./elements.js";
-import { eventName } from "./timeline.js";
+import { eventName, whenOf } from "./timeline.js";
 
-const UNDO = "Withdraw, in its timeline, takes this back.";
+const UNDO = '"Withdraw" in the timeline takes this back.';
 const note = () => fields.note.value.trim() || undefined;
 const post = ({ path }, event) => (by) => send("POST", `${path}/events`, { ...event, note: note(), by });
 
@@ -135,7 +135,7 @@ const onEvent = (title, effect) => (eventId) => (first, { words }) => ({
   effect(state) {
     const event = state.events.find(({ id }) => id === eventId);
     if (!event) return { text: "That event has already been withdrawn. There is nothing left to do." };
-    return effect(event, `${state.path}/events/${encodeURIComponent(eventId)}`, `"${eventName(event)}"${words.at(event)}`);
+    return effect(event, `${state.path}/events/${encodeURIComponent(eventId)}`, `"${eventName(event)}"${whenOf(event, words)}`);
   },
 });
 

@@ -36,7 +36,7 @@ function drawRow(row, { engine, href, title, summary, words }) {
   const status = running ? engine.status : "shop";
   row.className = `is-${status}${silent ? " is-silent" : ""}${engine.in_hand ? " in-hand" : ""}`;
   name.firstChild.href = href;
-  fill(name.lastChild, ...remarks(engine, words).map((remark) => make("p", remark)));
+  fill(name.lastChild, ...remarks(engine, summary, words).map((remark) => make("p", remark)));
   const waiting = running && (silent || status !== "healthy") && make("p.waiting", "Not taken up");
   fill(state, statusBadge(status), engine.in_hand ? make("p.quiet", inHandText(engine.in_hand, words)) : waiting);
   const [figure, range] = running ? figures(engine, title, words) : [[]];
@@ -49,9 +49,13 @@ function drawRow(row, { engine, href, title, summary, words }) {
 }
 
 /** What the row's figures don't already say. */
-function remarks(engine, words) {
-  const reasons = engine.reasons.filter(({ kind }) => !["wear", "uncertain"].includes(kind)).map(({ text }) => text);
-  const all = [...reasons, ...otherWarnings(engine)].map((text) => words.sentence(text, engine));
+function remarks(engine, { departures }, words) {
+  // What much of the fleet has is told once, above the list.
+  const shared = ({ kind, sensor, value, expected }) =>
+    kind === "departure" && departures.some((one) => one.sensor === sensor && (one.direction === "high") === value > expected);
+  const reasons = engine.reasons.filter(({ kind }) => !["wear", "uncertain"].includes(kind));
+  const texts = reasons.map((reason) => (shared(reason) ? `${reason.sensor} departs, as on others` : reason.text));
+  const all = [...texts, ...otherWarnings(engine)].map((text) => words.sentence(text, engine));
   const standing = engine.standing_since && `Stands since ${words.moment(engine.standing_since)}`;
   return [standing, ...all.slice(0, MOST_REMARKS), all.length > MOST_REMARKS && `and ${all.length - MOST_REMARKS} more`].filter(Boolean);
 }

@@ -35,7 +35,8 @@ export function draw(fleets) {
 
 function fleetRow({ title, url, summary, manifest, words, error }) {
   if (error) return make("tr", rowHead(anchor(url, title)), Object.assign(make("td.warnings", cause(error)), { colSpan: STATUSES.length + 1 }));
-  const name = rowHead(anchor(url, title), ...manifest.cautions.map((caution) => make("p.warnings", words.retold(caution))));
+  const remarks = [...summary.departures.map(({ text }) => text), ...manifest.cautions];
+  const name = rowHead(anchor(url, title), ...remarks.map((remark) => make("p.warnings", words.retold(remark))));
   const counts = Object.entries({ ...Object.fromEntries(STATUSES.map((one) => [one, summary.counts[one]])), silent: summary.silent });
   const cells = counts.map(([status, count]) => make(count ? `td.${status}` : "td", make("b", number(count)), make("small.narrow", ` ${capital(status)}`)));
   return make("tr", name, ...cells);

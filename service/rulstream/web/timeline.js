@@ -13,6 +13,16 @@ export function eventName({ kind, failed, sensor }) {
   }[kind];
 }
 
+// These change no figure, so they go by when they were recorded and not by the reading before.
+const isRemark = ({ kind }) => ["note", "acknowledged", "work_order"].includes(kind);
+
+/** To follow an event's name. */
+export function whenOf(event, words) {
+  const time = (isRemark(event) && event.recorded_at) || event.time;
+  if (time) return ` on ${words.instant(time)}`;
+  return event.cycle ? ` at ${words.when(event)}` : "";
+}
+
 export function inHandText({ kind, by, until }, words) {
   return [eventName({ kind }), by && `by ${by}`, until && `until ${words.date(until)}`].filter(Boolean).join(" ");
 }
@@ -20,14 +30,14 @@ export function inHandText({ kind, by, until }, words) {
 export function drawTimeline(events, { canWrite, words }) {
   const items = events.toReversed().map((event, newer) => {
     const { id, kind, life, note, by, until, sensor, recorded_at: recorded } = event;
-    const facts = [kind === "overhaul" && `ended life ${life}`, until && `until ${words.date(until)}`, by && `by ${by}`, recorded && `recorded ${words.instant(recorded)}`];
+    const facts = [kind === "overhaul" && `ended life ${life}`, until && `until ${words.date(until)}`, by && `by ${by}`, recorded && !isRemark(event) && `recorded ${words.instant(recorded)}`];
     const stillBroken = kind === "sensor_fault" && !events.slice(events.length - newer).some((later) => later.sensor === sensor);
     const controls = [
       stillBroken && button("It is repaired", "newNormal", { sensor }),
       kind === "overhaul" && button(event.failed ? "It had not failed" : "It had failed", "correctOutcome", id),
       button("Withdraw", "withdraw", id),
     ];
-    const heading = make("p", make("b", eventName(event)), words.at(event));
+    const heading = make("p", make("b", eventName(event)), whenOf(event, words));
     const text = make("div", heading, note && make("p.remark", note), make("p.quiet", facts.filter(Boolean).join(" · ")));
     return make("li", text, canWrite && make("div.toolbar", ...controls));
   });

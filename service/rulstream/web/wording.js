@@ -175,7 +175,7 @@ export class Words {
   #reworded(text) {
     const age = (cycle) => (this.counter ? cycle : this.plain(cycle));
     const unit = this.counter ? "" : ` ${this.unit}`;
-    const nouns = { engine: this.noun, engines: this.nouns, Engines: this.Nouns };
+    const nouns = { engine: this.noun, engines: this.nouns, machine: this.noun, machines: this.nouns, Engines: this.Nouns };
     return LABELS.reduce((so, [name, label]) => so.replace(name, label), text)
       .replace(RFC_3339, (time) => this.instant(time))
       .replace(/\bcycle(s?) (\d+)(?: to (\d+))?/g, (_, s, first, last) => {
@@ -185,7 +185,7 @@ export class Words {
       .replace(/(cycles, and perhaps (?:in|only) )(\d+)\b(?! cycles)/g, (_, lead, cycles) => lead + this.plain(cycles))
       .replace(/\b(\d[\d.]*) cycles?\b/g, (_, cycles) => this.named(Number(cycles)))
       .replace(/\b([Aa])n engine\b/g, (_, a) => `${a}${/^[aeio]/.test(this.noun) ? "n" : ""} engine`)
-      .replace(/\b(engines?|Engines)\b/g, (word) => nouns[word]);
+      .replace(/\b(engines?|machines?|Engines)\b/g, (word) => nouns[word]);
   }
 
   /** A reason or warning of `engine`. A cycle becomes a date if `readings` has it, or else a span. */
@@ -196,12 +196,6 @@ export class Words {
       return this.timed && word === "since" ? `for ${engine.cycle - cycle + 1} cycles` : whole;
     });
     return this.columns.some((name) => text.startsWith(`${name} `)) ? this.retold(dated) : capital(this.retold(dated));
-  }
-
-  /** Where an event lies, to follow its name. */
-  at({ cycle, time }) {
-    if (time) return ` on ${this.instant(time)}`;
-    return cycle ? ` at ${this.when({ cycle })}` : "";
   }
 
   /** A reading, by its date where it has one. */

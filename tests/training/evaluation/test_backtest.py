@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from benchmarks.planning import follow_file
+from benchmarks.planning import of_file
 from rulstream.planning.terms import Terms
-from rulstream_training.evaluation.backtest import backtest, compare
+from rulstream_training.evaluation.backtest import backtest
 from rulstream_training.evaluation.labelled import Labelled
 from tests.needs import public_data
 from tests.planning.forecasts import outputs_for
@@ -51,7 +51,6 @@ def test_only_lives_that_failed_count(manifest):
 
 
 def test_on_an_unseen_fleet_the_plan_is_far_cheaper_than_a_fixed_age(model):
-    followed = follow_file(model, public_data("phm08/train.csv.gz"))
-    found = compare(followed, Terms.of(model.manifest.cap))
+    found = of_file(model, public_data("phm08/train.csv.gz"))
     assert found.above_foresight(found.fixed_age) == pytest.approx(0.642, abs=0.001)
     assert found.plan.failures == 0 and found.above_foresight(found.plan) < 0.03
