@@ -39,6 +39,8 @@ from rulstream.tables.rows.records import Records
 from rulstream.tables.rows.repeats import in_order_once
 from rulstream.tables.rows.timing import choose_timing
 
+NO_SENSOR = "there is no column of numbers beside the id and the cycle, or none that every file has"
+
 
 @dataclass
 class Lives:
@@ -122,6 +124,8 @@ def read_lives(
     del parts
     log = read_logs(fleet, hints, like)
     with blaming(*paths):
+        if not fleet.inputs:
+            raise InvalidInput(NO_SENSOR)
         timing = like.timing if like else _new_timing(fleet, hints, log)
         history = history_of(fleet, hints, like, timing, log, Purpose.LEARN)
         fleet = _faultless(in_order_once(history.records))
@@ -184,9 +188,7 @@ def _real_inputs(fleet: Records, hints: Hints, log: Log | None, unread: list[str
                 words = ", ".join(map(quote, one.levels))
                 fleet.notices.append(f"Column {quote(one.name)} is an input, of the words {words}.")
     if all(fleet.inputs[n].levels for n in kept):
-        raise InvalidInput(
-            "there is no column of numbers beside the id and the cycle, or none that every file has"
-        )
+        raise InvalidInput(NO_SENSOR)
     fleet.notices += [
         f"Left out as {why}: column {listed(all_)}." for why, all_ in left_out.items()
     ]

@@ -44,6 +44,8 @@ class TagLayout:
 
 def propose_tags(table: Table, hints: Hints, known: Header, kept: str | None) -> TagLayout | None:
     """None if the table has a column for each sensor. `known` and `kept` are a model's."""
+    if not table.names and (hints.tag or hints.value):
+        raise InvalidInput("--tag and --value need a header above the columns")
     header = Header(table.names)
     given = header.find(filter(None, [hints.id, hints.cycle]))
     header.taken.update(given, header.find(hints.ignore))

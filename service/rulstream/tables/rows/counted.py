@@ -23,7 +23,7 @@ from rulstream.tables.rows.overhauls import (
 from rulstream.tables.rows.records import UNCUT, Records
 from rulstream.tables.rows.repeats import completed
 from rulstream.tables.rows.restarts import numbered_at_restarts
-from rulstream.tables.rows.sensor_events import with_answers
+from rulstream.tables.rows.sensor_events import from_first_rows, with_answers
 from rulstream.tables.rows.strays import find_strays
 
 
@@ -62,7 +62,7 @@ def in_cycles(
             sent = _to_send(records, starts, wanted, log)
     if purpose is not Purpose.SEND and starts.any():
         records = replace(records.adding(UNCUT, records.times), times=records.times - starts)
-    records = records.keep(wanted)
+    records = from_first_rows(records.keep(wanted))
     if purpose is not Purpose.LEARN:
         records = replace(records, life_numbers=np.zeros(len(records), np.int64))
     clock = model_clock(records, model) if model else find_clock(records)
@@ -115,7 +115,7 @@ def _since_last_restart(records: Records, starts: Doubles) -> Flags:
 
 def _note_older(records: Records, older: Flags) -> None:
     if older.any():
-        records.notices.append(f"{older.sum():,} rows are of earlier lives, and were not needed.")
+        records.notices.append(f"{older.sum():,} rows are of earlier lives, and were left out.")
 
 
 def _to_send(records: Records, starts: Doubles, wanted: Flags, log: Log | None) -> Overhauls:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rulstream.lives.events import answers_for
+from rulstream.lives.events import answers_for, in_force
 from rulstream.tables.grouping import by_time
 from rulstream.tables.rows.records import Records
 
@@ -25,3 +25,16 @@ def with_answers(records: Records) -> Records:
         found = answers_for(records.inputs, events, life, cycles, times) if events else None
         answers[rows] = 0 if found is None else found
     return replace(records, answers=answers)
+
+
+def from_first_rows(records: Records) -> Records:
+    """For rows that lack an engine's earlier lives: of those, only the lasting faults are kept."""
+    events = {}
+    for engine, own in records.events.items():
+        if len(rows := np.flatnonzero(records.engines == engine)):
+            life = int(records.life_numbers[rows].min())
+            start = float(records.times[rows][records.life_numbers[rows] == life].min())
+            earlier = [one for one in own if one.life and one.life < life]
+            events[engine] = [replace(one, time=start) for one in in_force(earlier, life, 0, start)]
+            events[engine] += [one for one in own if not (one.life and one.life < life)]
+    return replace(records, events=events)
