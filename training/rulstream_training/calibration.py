@@ -1,6 +1,8 @@
 """From forecasts to the answers that are served, with intervals calibrated on held-out engines.
 
 A forecast is [..., 1 + quantiles]: the mean of the capped RUL, then its quantiles, in caps.
+The scales found here are applied to the model trained on all engines, so the guarantee of coverage
+is approximate.
 """
 
 from bisect import bisect_left

@@ -17,7 +17,7 @@ from rulstream_training.papers.problems import autoencoder_fit, windowed_fit
 from rulstream_training.papers.windowed import CODE_SIZE, Autoencoder, WindowedNetwork
 
 STEPS = 10
-VALIDATION_FOLDS = 10
+VALIDATION_FOLDS = 10  # ours: a tenth of the engines tell when to stop
 QUANTILE_STEPS = 600
 
 

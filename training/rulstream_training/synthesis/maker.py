@@ -1,4 +1,9 @@
-"""New lives: a real one's trend, blended with like ones and stretched, under another's noise."""
+"""New lives: a real one's trend, blended with like ones and stretched, under another's noise.
+
+A life records the folds whose trends it draws on, so that none reaches the learner that it judges.
+The kinds of wear and the pool of noise come from all engines, as the scales do, so with few lives
+the default recipe's held-out error is somewhat hopeful.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -31,7 +36,7 @@ class Maker(Copier):
         """The context stays with the trend, but for the columns that are lent with the noise."""
         super().__init__(lives, cap, max_age, rng)
         self._conditions, self._lent_context = conditions, list(lent_context)
-        self.doubt = min(1, (FEW_FAILURES / max(lives.failed.sum(), 1)) ** 0.5)
+        self._doubt = min(1, (FEW_FAILURES / max(lives.failed.sum(), 1)) ** 0.5)
         """From 1 with few failures, towards 0 with many."""
         # A column that is fixed for each engine has neither trend nor noise, and is kept as it is.
         changed = (np.abs(np.diff(lives.values, axis=0)) > 0)[np.diff(lives.owners) == 0].any(
@@ -57,7 +62,7 @@ class Maker(Copier):
             chosen, rng.integers(trends.neighbours.shape[1], size=(2, count))
         ]
         blend, stretch = rng.normal(size=(2, count)).clip(-2, 2) * [[BLEND], [STRETCH]]
-        stretch *= 1 + self.doubt**2
+        stretch *= 1 + self._doubt**2
         ratio = ((self._spans[one] + 1) / (self._spans[other] + 1)).clip(0.5, 2)
         lengths = np.rint(lives.lengths[chosen] * ratio**blend * np.exp(stretch)).astype(np.int64)
         lengths = lengths.clip(1)
@@ -76,7 +81,7 @@ class Maker(Copier):
         turned = (arrivals.steps + rng.integers(2**30, size=count)[owners]) % lives.lengths[donors]
         lent = np.where(self._struck(BORROWED, count)[owners], lives.starts[donors] + turned, rows)
         # A few lives differ in many sensors at once by chance, and that must not be learned.
-        blends = blend[:, None] + self.doubt * rng.normal(size=(count, len(self._moving)))
+        blends = blend[:, None] + self._doubt * rng.normal(size=(count, len(self._moving)))
         terms = trends.coefficients
         own, apart = (
             self._wear(some, progress, copies.starts, lent)
