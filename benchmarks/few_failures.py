@@ -23,7 +23,7 @@ from rulstream.model.runtime import Model
 from rulstream_training.data.equipment import FEWEST_FAILURES
 
 LIMITS = {"xjtu": "capacity<1.68", "hust": "capacity<0.88", "virkler": "crack_mm>49.79"}
-FAILURES = (0, 1, 2, 3, 5, 8, 15)
+FAILURES = (0, 1, 2, 3, 6, 15)
 
 
 def _curves(real: RealSet, limit: str, folds: int, folder: Path) -> dict[str, dict[int, float]]:
