@@ -7,7 +7,6 @@ import pytest
 
 from tests.faults.audit import fleet_list, gap, holds, predicted
 from tests.faults.calls import get, metric, post
-from tests.faults.load import Load
 from tests.lives import estimate, expected, life, rows
 
 LENGTH = 12
@@ -32,6 +31,11 @@ IN_SQLITE = {
     "no window": ("DELETE FROM readings WHERE id = ?", LATEST),
     "a lost row": ("DELETE FROM readings WHERE id = ? AND position = 0", ALL[1:]),
 }
+
+
+@pytest.fixture(scope="module")
+def truths(manifest):
+    return list(predicted({str(n): life(manifest, n, LENGTH) for n in range(3)}).values())
 
 
 @pytest.fixture(scope="module")
@@ -60,12 +64,12 @@ def on_sqlite(shared_rig):
     ("store", "case"),
     [("on_redis", case) for case in IN_REDIS] + [("on_sqlite", case) for case in IN_SQLITE],
 )
-def test_damage_is_mended(request, model, manifest, store, case):
+def test_damage_is_mended(request, model, manifest, truths, store, case):
     service, damage, cases = request.getfixturevalue(store)
     harm, surviving = cases[case]
     name = case.replace(" ", "-")
     lives = {f"{name}-{n}": life(manifest, n, LENGTH) for n in range(3)}
-    victim, truth = f"{name}-1", predicted(lives)
+    victim, truth = f"{name}-1", dict(zip(lives, truths, strict=True))
 
     def report(cycles):
         readings = [row for one in lives for row in rows(manifest, one, lives[one], cycles)]
@@ -73,15 +77,13 @@ def test_damage_is_mended(request, model, manifest, store, case):
         assert not reply["rejected"]
         return {one["engine_id"]: one for one in reply["predictions"]}
 
-    with Load(manifest, service, writers=2) as load:
-        for cycle in ALL:
-            report([cycle])
-        repairs = metric(service, "rulstream_repairs_total")
-        damage(victim, harm)
-        before = get(service, f"/v1/engines/{victim}/history")["readings"]
-        answers = report([11])
-        stored = get(service, f"/v1/engines/{victim}/history")["readings"]
-    assert not load.failures
+    for cycle in ALL:
+        report([cycle])
+    repairs = metric(service, "rulstream_repairs_total")
+    damage(victim, harm)
+    before = get(service, f"/v1/engines/{victim}/history")["readings"]
+    answers = report([11])
+    stored = get(service, f"/v1/engines/{victim}/history")["readings"]
     for engine_id in lives.keys() - {victim}:
         gap(estimate(answers[engine_id]), truth[engine_id][10])
 

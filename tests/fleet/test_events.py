@@ -1,6 +1,8 @@
 """Events, and plants that change: renamed machines, and models with other sensors."""
 
+import sqlite3
 import time
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +13,7 @@ from rulstream.lives.events import Event
 from rulstream.model.bundle import Bundle
 from rulstream.model.runtime import Model
 from rulstream.readings import Readings
+from rulstream.stores.sqlite import FILE_NAME
 from tests.fleet.fleets import (
     DAY,
     FIRST_DAY,
@@ -193,3 +196,18 @@ async def test_models_with_other_sensors_serve_one_store(replicas_of, model, tim
     values[3:6, 3 + 3] = values[:3, 3 + 7] = values[6:, 3 + 7] = np.nan
     for fleet, (_, columns) in zip(fleets, models, strict=True):
         np.testing.assert_array_equal((await fleet.life("a", None)).rows.values, values[:, columns])
+
+
+@pytest.mark.usefixtures("small_pages")
+async def test_a_damaged_page_costs_only_its_own_readings(replicas_of, model, tmp_path, broken):
+    fleet, _ = await replicas_of(model)
+    await send(fleet, broken, range(1, 29))
+    (path,) = tmp_path.rglob(FILE_NAME)
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute("UPDATE lives SET record = x'00' WHERE life = 2")
+    kept = (await fleet.life("a", None)).rows.cycles.tolist()
+    assert kept == [*range(1, 9), *range(17, 29)]
+    assert (await fleet.ingest(counted("a", range(1, 29), broken[:28]))).accepted == 8
+    assert estimate(await prediction(fleet, "a")) == near(
+        scored(model, range(1, 29), broken[:28])[-1]
+    )

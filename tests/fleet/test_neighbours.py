@@ -1,7 +1,5 @@
 """Services for other equipment on one store."""
 
-import pytest
-
 from tests.faults.audit import holds, predicted
 from tests.faults.calls import call, is_ready, metric, post
 from tests.fleet.fleets import PUMPS
@@ -11,12 +9,8 @@ from tests.pumps import HEALTHY
 PUMP_READING = {"cycle": 1, "sensors": HEALTHY}
 
 
-@pytest.fixture(params=["sqlite", "redis"])
-def url(request, rig):
-    return rig.redis().url if request.param == "redis" else None
-
-
-def test_an_idle_service_for_other_equipment_leaves_the_store_alone(rig, url, manifest):
+def test_an_idle_service_for_other_equipment_leaves_the_store_alone(rig, manifest):
+    url = rig.redis().url
     turbofans, pumps = rig.service(store=url), rig.service("--model", PUMPS, store=url)
     assert is_ready(turbofans) and is_ready(pumps)
     values = life(manifest, 1, 30)

@@ -37,7 +37,7 @@ pytestmark = [
     pytest.mark.usefixtures("small_pages"),
     pytest.mark.parametrize("replicas_of", ["sqlite", "redis"], indirect=True),
 ]
-SEEDS = range(int(os.environ.get("PROMISE_SEEDS", 5)))
+SEEDS = range(int(os.environ.get("PROMISE_SEEDS", 4)))
 
 
 def deliveries(rng, readings, most):

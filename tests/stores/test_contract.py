@@ -90,7 +90,7 @@ async def test_a_stale_commit_changes_nothing_and_costs_no_other(store):
         (head(2), [b"1", b"2"], 0),
         (None, [], 0),
     ]
-    assert await store.counts() == [2, 0, 0, 0, 0]
+    assert await store.counts() == [2, 0, 0, 0, 0, 0]
 
 
 async def test_a_rewrite_never_clears_rows_that_it_did_not_know_of(store):
@@ -159,7 +159,7 @@ async def test_delete_leaves_nothing_and_spares_the_rest(store):
     await store.delete("a", MARK)
     assert await store.load_engines(["a", "ab"], MARK) == [(None, [], 0), (head(1), [b"1"], 0)]
     assert await store.load_fingerprints(["a"]) == [None]
-    assert await store.counts() == [1, 0, 0, 0, 0]
+    assert await store.counts() == [1, 0, 0, 0, 0, 0]
     assert await all_ids(store) == {"ab"}
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from rulstream.fleet.engines import Engines
 from rulstream.fleet.heads import Heads
 from rulstream.lives.jumps import set_aside_text
-from rulstream.lives.steps import runs, sample_columns
+from rulstream.lives.steps import add_overruled, runs, sample_columns
 from rulstream.model.bundle import Manifest
 from rulstream.model.verdict import verdicts
 from rulstream.readings import timestamp
@@ -59,7 +59,7 @@ def describe(engines: Engines, heads: Heads) -> list[Prediction]:
     if rule := heads.advancer.unwatched_rule:
         told = shown["values"][:, sample_columns(manifest).index(rule.column)]
         for n in np.flatnonzero(~runs(rule, told) & (shown["count"] > 0)).tolist():
-            _add_overruled(predictions[n], rule.column, float(f"{told[n]:.6g}"))
+            add_overruled(predictions[n], rule.column, told[n])
     if any(heads.event_texts):
         _add_events(heads, predictions)
     return cast(list[Prediction], predictions)
@@ -68,14 +68,6 @@ def describe(engines: Engines, heads: Heads) -> list[Prediction]:
 def _add_doubt(prediction: dict[str, Any], text: str) -> None:
     unnamed = dict.fromkeys(("sensor", "value", "expected", "since"))
     prediction["reasons"].append({"kind": "uncertain", **unnamed, "text": text})
-    prediction["warnings"].append(text)
-
-
-def _add_overruled(prediction: dict[str, Any], column: str, value: float) -> None:
-    text = f"{column} reads {value:g}, as at a standstill, but the other sensors read as running"
-    reason = {"kind": "departure", "sensor": column, "value": value, "expected": None}
-    others = [one for one in prediction["reasons"] if one["kind"] != "uncertain"]
-    prediction["reasons"] = [reason | {"since": None, "text": text}, *others]
     prediction["warnings"].append(text)
 
 

@@ -1,7 +1,7 @@
 """A timed bundle's rules for folding samples into steps. `folding` has the loop."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -65,6 +65,16 @@ def mark_overruled(manifest: Manifest, values: Floats, outputs: Floats) -> None:
         rows = ~runs(rule, values[:, sample_columns(manifest).index(rule.column)])
         outputs[rows, manifest.quantiles.stop + ABNORMAL] = 1
         outputs[rows & manifest.has_rul, LOWER] = 0
+
+
+def add_overruled(prediction: dict[str, Any], column: str, value: float) -> None:
+    """The reason for what `mark_overruled` found."""
+    value = float(f"{value:.6g}")
+    text = f"{column} reads {value:g}, as at a standstill, but the other sensors read as running"
+    reason = {"kind": "departure", "sensor": column, "value": value, "expected": None}
+    others = [one for one in prediction["reasons"] if one["kind"] != "uncertain"]
+    prediction["reasons"] = [reason | {"since": None, "text": text}, *others]
+    prediction["warnings"].append(text)
 
 
 class StepRules:
