@@ -64,8 +64,8 @@ class Course(NamedTuple):
     @classmethod
     def plain(cls, cycles: Ints, distances: Doubles, lengths: Ints) -> "Course":
         """Whole lives, with one operating condition and nothing in doubt."""
-        gaps, none = np.diff(cycles, prepend=0), np.zeros(len(cycles), np.int64)
-        return cls(lengths, gaps, np.ascontiguousarray(distances, np.float64), none * 0.0, none)
+        gaps, distances = np.diff(cycles, prepend=0), np.ascontiguousarray(distances, np.float64)
+        return cls(lengths, gaps, distances, np.zeros(len(gaps)), np.full(len(gaps), TRUSTED))
 
 
 def features_of(

@@ -71,7 +71,8 @@ def _sampled(curve: Curve, rng: np.random.Generator) -> Flags:
         chances *= SOUND_WEIGHT / (1 + cycles / SOUND_FOR) / (cycles + 4)
     else:
         chances /= curve.end + 4
-    return (rng.random(len(cycles)) < chances) & (distances >= 0)
+    sampled: Flags = (rng.random(len(cycles)) < chances) & (distances >= 0)
+    return sampled
 
 
 def _history(lives: list[Curve], rng: np.random.Generator) -> Doubles:

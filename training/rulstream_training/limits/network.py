@@ -32,9 +32,10 @@ class Network(nn.Module):
         self.mean, self.deviation = mean, deviation
         self.hidden = [nn.Linear(*sizes) for sizes in pairwise(WIDTHS)]
         self.median, self.steps = nn.Linear(WIDTHS[-1], 1), nn.Linear(WIDTHS[-1], len(LEVELS) - 1)
-        self.layers = nn.ModuleList(self.hidden)
+        self.layers = nn.ModuleList(self.hidden)  # so that their weights are trained
         # Each quantile is the median and the positive steps on the way to it, so none cross.
-        step, level, middle = np.arange(len(LEVELS) - 1)[:, None], np.arange(len(LEVELS)), 4
+        step, level = np.arange(len(LEVELS) - 1)[:, None], np.arange(len(LEVELS))
+        middle = LEVELS.index(0.5)
         self.ladder = torch.tensor((step < level) * 1.0 - (step < middle), dtype=torch.float32)
 
     def forward(self, features: Tensor) -> Tensor:
@@ -59,7 +60,8 @@ class Network(nn.Module):
             for layer in (self.median, self.steps)
         )
         quantiles = median + steps.op("Softplus") @ _array(self.ladder)
-        return graph.model({"quantiles": (quantiles, ["rows", len(LEVELS)])}).SerializeToString()
+        model = graph.model({"quantiles": (quantiles, ["rows", len(LEVELS)])})
+        return bytes(model.SerializeToString())
 
 
 def _array(tensor: Tensor) -> Floats:
