@@ -63,7 +63,7 @@ def curve(cycles: Doubles, distances: Doubles) -> float:
     return float(np.log(-a / b) / k * cycles[-1]) if b * k < 0 and -a / b > 0 else np.inf
 
 
-def _ended_lives(file: Path, limit: Limit) -> list[Life]:
+def ended_lives(file: Path, limit: Limit) -> list[Life]:
     table = pyarrow.csv.read_csv(file)
     units, cycles, values = (table[name].to_numpy() for name in ("unit", "cycle", limit.sensor))
     lives = []
@@ -73,6 +73,9 @@ def _ended_lives(file: Path, limit: Limit) -> list[Life]:
         if len(rows) >= FEWEST_READINGS:
             lives.append((cycles[rows].astype(np.float64), values[rows]))
     return lives
+
+
+_ended_lives = ended_lives
 
 
 def _table(lives: list[Life], sensor: str, most: int | None = None) -> pa.Table:
@@ -145,7 +148,7 @@ def main(data: Path, sets: tuple[str, ...]) -> None:
     errors, widths = [], []
     for name in sets or SETS:
         limit, cap = parse_limit(SETS[name][0]), SETS[name][1]
-        lives = _ended_lives(data / f"limits/{name}.csv.gz", limit)
+        lives = ended_lives(data / f"limits/{name}.csv.gz", limit)
         opening = _table(lives, limit.sensor, max(3, min(len(cycles) for cycles, _ in lives) // 3))
         error, coverage, too_high, width = _ours(lives, _predicted(lives, limit, opening, cap))
         blind = _ours(lives, _predicted(lives, limit, None, cap))[0]
