@@ -114,6 +114,17 @@ def test_a_sensor_fault_and_a_new_normal_reach_training_and_predictions(tmp_path
     assert [row["status"] for row in answered.values()] == ["healthy"] * 3
 
 
+def test_a_running_flag_that_the_sensors_contradict_is_named(tmp_path):
+    rows = [row | {"on": 1} for row in dated(sound_rows(2))]
+    for row in rows[::7]:
+        row |= dict.fromkeys(["vibration", "flow", "pressure", "current", "on"], 0)
+    rule = ["--step", "1d", "--running", "on>0", "--ignore", "on"]
+    succeeds("train", save(tmp_path / "pumps.csv", rows), "--healthy", *rule, "--out", "out")
+    rows = [row | {"on": int(row["date"] < "2025-02")} for row in dated(sound_rows(1, 1))]
+    (found,) = predicted(save(tmp_path / "now.csv", rows), "out").values()
+    assert found["status"] == "abnormal" and found["reasons"].startswith("on reads 0")
+
+
 def test_a_failure_with_no_sign_is_reported_as_missed(tmp_path):
     file = save(tmp_path / "pumps.csv", with_failures(sound_rows(), "002"))
     said = succeeds("train", file, "--out", "out").stdout

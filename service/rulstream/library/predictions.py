@@ -8,6 +8,13 @@ import pyarrow as pa
 
 from rulstream.arrays import Ints
 from rulstream.lives.jumps import beyond_belief, set_aside_text
+from rulstream.lives.steps import (
+    add_overruled,
+    mark_overruled,
+    runs,
+    sample_columns,
+    unwatched_rule,
+)
 from rulstream.model.bundle import STATUSES
 from rulstream.model.outputs import ANOMALY
 from rulstream.model.risk import rounded
@@ -28,6 +35,7 @@ class Predictions:
         found = read_readings(sources, manifest, hints).accepted(manifest)
         self.notices, self.bad_rows = found.notices, [bad.detail for bad in found.bad]
         readings, ages, answers = found.readings, found.ages, found.answers
+        values = found.records.values  # with the running rule's column, if that is no sensor
         self._engine_ids, lengths = found.engines()
         self._latest = readings.take(lengths.cumsum() - 1)
         # A reading far ahead of the rest is treated as the service treats it.
@@ -35,11 +43,16 @@ class Predictions:
         self._set_aside = aside[lengths.cumsum() - 1]
         lengths = lengths - self._set_aside
         if aside.any():
-            readings, ages = readings.take(np.flatnonzero(~aside)), ages[~aside]
+            readings = readings.take(np.flatnonzero(~aside))
+            ages, values = ages[~aside], values[~aside]
             answers = None if answers is None else answers[~aside]
         self._readings, self._ages, self._last = readings, ages, lengths.cumsum() - 1
         self._outputs = model.score_lives(ages, readings.values, lengths, answers)
         doubt(manifest, self._outputs, self._last[self._set_aside])
+        self._values, self._rule = values, None
+        if values.shape[1] >= len(sample_columns(manifest)):  # a table of cycles may lack it
+            self._rule = unwatched_rule(manifest)
+            mark_overruled(manifest, values, self._outputs)
 
     def __len__(self) -> int:
         return len(self._readings)
@@ -103,4 +116,9 @@ class Predictions:
         manifest, readings = self._model.manifest, self._readings
         given = readings.cycles[rows], readings.values[rows], self._outputs[rows]
         thresholds = manifest.warning_at, manifest.critical_at
-        return verdicts(self._model, *given, *thresholds, self._ages[rows])
+        found = verdicts(self._model, *given, *thresholds, self._ages[rows])
+        if rule := self._rule:
+            told = self._values[rows, sample_columns(manifest).index(rule.column)]
+            for place in np.flatnonzero(~runs(rule, told)).tolist():
+                add_overruled(found[place], rule.column, told[place])
+        return found
