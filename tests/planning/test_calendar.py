@@ -36,7 +36,8 @@ def plan(manifest, medians, now=SUNDAY, heard=SUNDAY, pace=1.4, status="warning"
     facts["silent"] = facts["heard"] < now - DAY
     ids = [f"P-{n}" for n in range(len(medians))]
     outputs = outputs_for(manifest, medians, 0.3)
-    engines = RunningEngines("", ids, outputs, facts, {one: [] for one in ids}, {})
+    reasons = {one: [{"kind": "departure", "since": 7}] for one in ids if status == "abnormal"}
+    engines = RunningEngines("", ids, outputs, facts, reasons, {})
     found = FleetPlan(engines, manifest, PlanRequest(**terms), now)
     lists = {"engines": found.visits, "inspect": found.inspections, "unplanned": found.unplanned}
     return found.summary | {name: rows(0, 99) for name, rows in lists.items()}
@@ -100,7 +101,10 @@ def test_an_engine_that_outruns_the_model_s_sight_is_named(pumps):
 
 def test_an_abnormal_engine_is_inspected_and_its_known_wear_is_booked(pumps):
     found = plan(pumps, [30, 500], status="abnormal", **WEEKLY)
-    assert [one["visit_id"] for one in found["inspect"]] == ["P-0/inspection-2", "P-1/inspection-2"]
+    assert [one["visit_id"] for one in found["inspect"]] == [
+        "P-0/inspection-2-7",
+        "P-1/inspection-2-7",
+    ]
     (visit,) = found["engines"]
     assert visit["visit_id"] == "P-0/overhaul-2" and visit["failure_probability"] is None
     assert found["not_due"] == 0

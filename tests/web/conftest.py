@@ -15,7 +15,11 @@ expect.set_options(timeout=TIMEOUT_MS)
 def browser():
     chromium = program("chromium")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=["--no-proxy-server"])
+        browser = playwright.chromium.launch(
+            executable_path=chromium,
+            args=["--no-proxy-server"],
+            ignore_default_args=["--disable-back-forward-cache"],
+        )
         yield browser
         browser.close()
 

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 from selenium.webdriver import Firefox, FirefoxOptions, FirefoxService
 from selenium.webdriver.common.by import By
+from selenium.webdriver.common.keys import Keys
 
 from tests.lives import life, rows
 from tests.needs import program
@@ -41,7 +42,8 @@ def test_firefox_shows_every_view_and_records_an_overhaul(tmp_path, http, manife
 
         firefox.get(f"{server.url}/#/?view=site")
         shows("#site-rows", "worn")
-        click("#site-fleets a")
+        menu = firefox.find_element(By.ID, "fleets")
+        menu.send_keys(Keys.DOWN, Keys.DOWN, Keys.UP, Keys.ENTER)
         shows("#shown", "1 to 2 of 2")
         click("#filter [value=critical]")
         shows("#shown", "1 to 1 of 1")

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.lives import life, rows
-from tests.servers import running_service
+from tests.servers import running_service, wait_until
 from tests.web.fleets import downloaded, ids, post, shipped_but
 
 READ_KEY, WRITE_KEY = "key-that-only-reads-0123456789", "key-that-also-writes-0123456789"
@@ -79,11 +79,16 @@ def test_each_state_says_what_is_going_on(page, http, manifest, pumps, tmp_path)
         page.get_by_role("link", name="Pump 7").click()
         expect(page.get_by_role("button", name="Record an overhaul")).to_be_visible()
 
-        # As when the browser brings back a page that it kept from before the visitor signed out.
-        page.evaluate("""sessionStorage.clear();
-            dispatchEvent(new PageTransitionEvent("pageshow", { persisted: true }));
-            if (document.body.checkVisibility()) throw new Error("the figures are still there")""")
+        # The browser keeps a page that is left, figures and all, for Back.
+        page.evaluate("addEventListener('pageshow', (e) => (sessionStorage.kept = e.persisted))")
+        page.goto(f"{server.url}/?other")
+        page.get_by_role("banner").get_by_role("button", name="Sign out").click()
         expect(page.locator("#locked")).to_be_visible()
+        page.evaluate("history.back()")
+        wait_until(lambda: "other" not in page.url or page.wait_for_timeout(50))
+        expect(page.locator("#locked")).to_be_visible()
+        assert page.evaluate("sessionStorage.kept") == "true"
+        assert "Pump 7" not in page.content()
 
 
 def test_an_outage_leaves_no_lit_filter_and_no_old_error_even_while_paused(

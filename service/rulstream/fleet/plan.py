@@ -10,7 +10,7 @@ from rulstream.fleet.engines import Engines, window_groups
 from rulstream.fleet.heads import Heads
 from rulstream.fleet.predictions import describe
 from rulstream.fleet.rescoring import rescored
-from rulstream.model.bundle import STATUSES
+from rulstream.model.outputs import ABNORMAL
 from rulstream.plan_schemas import UnplannedReason
 from rulstream.planning.plan import FACTS, FleetPlan, RunningEngines
 from rulstream.planning.reviews import PlanRequest
@@ -49,7 +49,7 @@ async def _gather(engines: Engines, silent_before: float, fleet: str) -> Running
         places.update(zip(heads.engine_ids, rows, strict=False))
         outputs.append(heads.outputs[:, :width].copy())
         facts.append(_facts(engines, heads, silent_before))
-        abnormal = heads.only(facts[-1]["status"] == STATUSES.index("abnormal"))
+        abnormal = heads.only(heads.outputs[:, width + ABNORMAL] > 0)
         reasons |= {one["engine_id"]: one["reasons"] for one in describe(engines, abnormal)}
     engine_ids = sorted(places)
     order = np.array([places[one] for one in engine_ids], np.int64)

@@ -59,7 +59,7 @@ class RunningEngines:
     outputs: Floats
     facts: np.ndarray
     reasons: dict[str, list[Reason]]
-    """Of the abnormal ones."""
+    """Of those with an abnormal sensor, which may be critical as well."""
     left_out: dict[str, UnplannedReason]
     """Other engines, of which this model can say nothing."""
 
@@ -81,7 +81,7 @@ class FleetPlan:
             )
         self._found, self._reviews = found, reviews
         self.visit_count = int((found.booked < len(reviews.due_in) - 1).sum()) if reviews else 0
-        self._abnormal = np.flatnonzero(self._is("abnormal"))
+        self._abnormal = np.flatnonzero([one in engines.reasons for one in engines.engine_ids])
         self._unplanned = self._why_no_visit()
         not_due = len(facts) - self.visit_count - len(self._unplanned)
         self._unplanned += [(one, why, None) for one, why in engines.left_out.items()]
@@ -187,7 +187,7 @@ class FleetPlan:
         return [
             {
                 "engine_id": ids[row],
-                "visit_id": self._visit_id(ids[row], "inspection", life),
+                "visit_id": self._inspection_id(ids[row], life),
                 "action": "inspect",
                 "due_at": self.summary["as_of"],
                 "cycle": cycle,
@@ -256,6 +256,12 @@ class FleetPlan:
     def _visit_id(self, engine_id: str, kind: str, life: int) -> str:
         """A life has one overhaul, so its id holds when the visit moves. No id has a slash."""
         return f"{self._engines.fleet}/{engine_id}/{kind}-{life}".removeprefix("/")
+
+    def _inspection_id(self, engine_id: str, life: int) -> str:
+        """A later departure in the same life is another job."""
+        reasons = self._engines.reasons[engine_id]
+        since = min((one["since"] or 0 for one in reasons if one["kind"] == "departure"), default=0)
+        return f"{self._visit_id(engine_id, 'inspection', life)}-{since}"
 
     def _all_written(self, times: Doubles) -> list[str | None]:
         return [self._written(one) for one in times.tolist()]
