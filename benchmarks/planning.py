@@ -56,7 +56,7 @@ def _of_folds(real: RealSet) -> Backtest:
 
 def _of_limit(data: Path, name: str) -> Backtest:
     limit = parse_limit(limits.SETS[name][0])
-    ended = limits._ended_lives(data / f"limits/{name}.csv.gz", limit)
+    ended = limits.ended_lives(data / f"limits/{name}.csv.gz", limit)
     cycles, values = (np.concatenate(column) for column in zip(*ended, strict=True))
     lengths = np.array([len(one) for one, _ in ended])
     lives = Labelled.ending_with(cycles.astype(int), values[:, None].astype("f4"), lengths)
