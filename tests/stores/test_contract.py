@@ -165,7 +165,7 @@ async def test_delete_leaves_nothing_and_spares_the_rest(store):
 
 async def test_the_index_ranks_counts_and_scans(store):
     rng = random.Random(0)
-    fleet = {f"Unit-{n}": (rng.randrange(5), rng.randrange(0, BAND_SIZE, 2)) for n in range(1500)}
+    fleet = {f"Unit-{n}": (rng.randrange(6), rng.randrange(0, BAND_SIZE, 2)) for n in range(1500)}
     await store.commit([commit(one, [b"1"]) for one in fleet], MARK)
     await store.commit(
         [
@@ -175,7 +175,7 @@ async def test_the_index_ranks_counts_and_scans(store):
         MARK,
     )
     assert await store.counts() == [
-        sum(at[0] == band for at in fleet.values()) for band in range(5)
+        sum(at[0] == band for at in fleet.values()) for band in range(6)
     ]
     assert await all_ids(store) == set(fleet)
     for bands, start, limit in [

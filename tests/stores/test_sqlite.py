@@ -21,7 +21,7 @@ async def test_a_new_store_waits_for_another_service_that_is_creating_it(tmp_pat
             store = await open_store(None, tmp_path)
         finally:
             await asyncio.to_thread(done.join)
-    assert await store.counts() == [0, 0, 0, 0, 0]
+    assert await store.counts() == [0] * 6
     await store.close()
 
 
