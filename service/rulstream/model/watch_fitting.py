@@ -10,7 +10,14 @@ from rulstream.model.normal import VIEWS, Pattern, Watch
 from rulstream.model.resolution import resolutions
 from rulstream.model.screening import Conditions
 from rulstream.model.watch import Watcher
-from rulstream.model.watch_rule import LEARNING_READINGS, READINGS_REMEMBERED
+from rulstream.model.watch_rule import (
+    FAST,
+    FAST_WEIGHT,
+    LEARNING_READINGS,
+    OTHERS,
+    READINGS_REMEMBERED,
+    SLOW_WEIGHT,
+)
 
 PARTS, FEWEST_LIVES = 8, 4
 OWN_LEVELS_GAIN = 0.8  # own levels are learned if they cut the residuals to this share
@@ -18,6 +25,7 @@ RARE = 0.0002  # so many of the readings may be glitches
 # A limit is `MARGIN` times the most that training showed, and so many standard deviations more of
 # the parts' means and of their extremes. So it is wide where a few parts leave open what is usual.
 MARGIN, MEANS_APART, EXTREMES_APART = 1.15, 8.0, 3.0
+DEVIATIONS = 4.5  # of plain noise
 MOST_ADDED = 6.0  # spreads
 CONSTANT = 0.001  # of its value: how far a sensor that never moved may move
 RIDGE = 0.001
@@ -68,7 +76,7 @@ def fit_watch(manifest: Manifest, lives: Lives, steps: Doubles | None = None) ->
             watch.own_levels, moments = True, moves
 
     # Each part is watched, with no limits yet, by the patterns of the other parts.
-    whole, extremes, means = moments.sum(axis=0), [], []
+    whole, extremes, means, changes = moments.sum(axis=0), [], [], []
     for part, own in enumerate(moments):
         watch.patterns = _patterns(whole - own if len(moments) > 1 else whole, spreads, least)
         rows = np.isin(owners, owners[parts == part])
@@ -76,11 +84,28 @@ def fit_watch(manifest: Manifest, lives: Lives, steps: Doubles | None = None) ->
         views = views[parts[rows] == part]
         means.append(views.mean(axis=0, dtype=np.float64))
         extremes.append(_extremes(views))
+        changes.append(np.abs(np.diff(views[:, :FAST], axis=0)).sum(axis=0, dtype=np.float64))
     unsettled = MEANS_APART * np.std(means, axis=0) + EXTREMES_APART * np.std(extremes, axis=0)
     reach = MARGIN * np.max(extremes, axis=0) + np.minimum(unsettled, MOST_ADDED)
-    watch.below, watch.above = _tidy(np.maximum(reach, LEAST_STEPS * least.max(axis=0)))
+    least_reach = _reach_of_noise(np.sum(changes, axis=0), len(cycles) - len(moments))
+    least_reach = np.maximum(least_reach, LEAST_STEPS * least.max(axis=0))
+    watch.below, watch.above = _tidy(np.maximum(reach, least_reach))
     watch.patterns = _patterns(whole, spreads, least)
     return watch
+
+
+def _reach_of_noise(changes: Doubles, count: int) -> Doubles:
+    """[view, sensor]: how far plain noise goes, which a short history has had no time to show.
+
+    `changes` are the sums of each residual's `count` changes from one reading to the next.
+    """
+    count = max(count, 1)
+    noise = changes / count * np.sqrt(np.pi) / 2
+    # A short history also leaves the noise's size and the mean in doubt.
+    noise *= DEVIATIONS * (1 + 1.5 / np.sqrt(count))
+    weights = np.array([1, FAST_WEIGHT, SLOW_WEIGHT])[:, None, None]
+    averaged = np.vstack(list(noise * np.sqrt(weights / (2 - weights) + 1 / count)))
+    return np.vstack([averaged, averaged[FAST + OTHERS]])
 
 
 def _with_habits(
