@@ -95,6 +95,9 @@ ASKED = {
     "two dates": """asset,type,stopped,reported
         P-01,failure,2025-01-14,2025-01-17
         P-02,planned,2025-01-21,2025-01-23""",
+    "a column that nobody fills in": """asset,type,date,Completed by
+        P-01,failure,2025-01-14,
+        P-02,planned,2025-01-21,""",
     "a status of its own": """asset,date,type,status
         P-01,2025-01-14,failure,erledigt
         P-02,2025-01-21,planned,erledigt

@@ -83,11 +83,6 @@ class FileReadings:
         return self.records.indices
 
     @property
-    def rows(self) -> Ints:
-        """Each reading's row in its file, from 1."""
-        return self.records.rows
-
-    @property
     def extra(self) -> dict[str, Doubles]:
         return {name: one for name, one in self.records.extra.items() if name[0] != "("}
 

@@ -69,7 +69,8 @@ def parted(tags: list[str], pattern: str, known: Header) -> Parts:
     start, *between, end = (".*".join(map(re.escape, one.split("*"))) for one in pieces[::2])
     forms = ["(?P<sensor>.+?)"]
     if between:
-        names = [f".+?(?:{between[0]}.+?){{{count}}}" for count in range(MOST_PARTS)]
+        most = min(MOST_PARTS, max([1, *(tag.count(pieces[2]) for tag in tags)]))
+        names = [f".+?(?:{between[0]}.+?){{{count}}}" for count in range(most)]
         cuts = [*((".+", one) for one in names), *((one, ".+?") for one in names)]
         forms = [f"(?P<{pieces[1]}>{a}){between[0]}(?P<{pieces[3]}>{b})" for a, b in cuts]
     # Arrow's regular expressions take linear time, whatever the tags and the pattern.

@@ -44,6 +44,7 @@ def _holding(table: Table, column: int, pattern: re.Pattern[str]) -> Flags:
 
 
 def _core(name: str) -> str:
+    """The part of a name that is like an id, as P-05 is in `Site1.P-05` or `Pump P-05`."""
     return plain([name.split(".")[-1], *ID_LIKE.findall(name.split(".")[-1])][-1])
 
 
@@ -132,11 +133,11 @@ def chosen_rows(table: Table, header: Header, hints: Hints, components: Sequence
 def done_rows(table: Table, header: Header, wanted: Flags) -> Flags:
     """Those of the `wanted` entries whose work was done, if any column tells."""
     for column in header.free():
-        name, cells = table.names[column], np.array(table.texts(column))
-        words, said = name_words(name), set(np.char.lower(cells).tolist())
+        name, cells = table.names[column], np.array(table.texts(column), object)
+        words, said = name_words(name), {cell.casefold() for cell in cells}
         done, off, later = (_holding(table, column, one) for one in (_DONE, _CALLED_OFF, _OPEN))
         is_state = {"status", "state", "stat"} & set(words) or any(map(_A_STATE.fullmatch, said))
-        is_ticked = ~np.isin(np.char.lower(cells), list(NO))
+        is_ticked = np.array([cell.casefold() not in NO for cell in cells])
         if words and words[0].startswith("cancel"):
             done, off = ~is_ticked, is_ticked
         elif _DONE.fullmatch(key(name)) and said <= YES | NO:
@@ -165,17 +166,18 @@ def times_of(table: Table, header: Header, hints: Hints, dated: bool) -> tuple[D
     """Each entry's earliest and latest time. NaN if it has none, and then a fault may be noted."""
     found = header.find([*filter(None, [hints.cycle]), *CYCLE_NAMES])[:1]
     finishes = [n for n in header.free() if _FINISH.search(key(table.names[n]))]
+    # An empty one may mean that no work is finished, or only that nobody fills it in.
+    empty = [n for n in finishes if not any(table.texts(n))]
     if dated:
-        empty = [n for n in finishes if not any(table.texts(n))]
         found = [n for n in header.free() if n in empty or holds_dates(table, n)]
     real = [n for n in found if not _INTENDED.search(key(table.names[n]))]
-    best = [n for n in real if n in finishes] or real
+    best = [n for n in real if n in finishes and n not in empty] or real
     if hints.log_date:
         best = [header.take_given(hints.log_date, "--log-date", table)]
     elif len(best) != 1:
         what = "dates" if dated else "cycles, which the readings have in place of dates"
         raise Question(
-            f"any of columns {table.labels(found)} may tell when the work was finished"
+            f"it is unclear whether column {table.labels(found)} tells when work was finished"
             if found
             else f"it has no column of {what}",
             *(option("log_date", one) for one in [*map(table.name, best or found)] or ["COLUMN"]),

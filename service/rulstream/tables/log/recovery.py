@@ -18,7 +18,7 @@ def check_recovery(records: Records, log: Log) -> None:
     ends, times = np.append(starts[1:], len(records)), records.extra.get(UNCUT, records.times)
     entries, sides = [], []
     for start, cut, end in zip(starts[:-1], starts[1:], ends[1:], strict=True):
-        own = np.flatnonzero(log.overhauls.engines == records.engines[cut])
+        own = np.arange(*log.overhauls.engines.searchsorted(records.engines[cut] + np.arange(2)))
         between = own[
             (log.overhauls.at[own] >= times[cut - 1]) & (log.overhauls.at[own] < times[cut])
         ]
