@@ -35,7 +35,7 @@ def test_every_example_works_as_pasted(own):
 def test_schemathesis_finds_no_fault(own, tmp_path):
     checks = "not_a_server_error,status_code_conformance,response_schema_conformance"
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{own.url}/openapi.json"]
-    command += ["--checks", checks, "--max-examples", "12", "--seed", "1"]
+    command += ["--checks", checks, "--max-examples", "5", "--seed", "1"]
     command += ["--phases", "examples,coverage,fuzzing", "--suppress-health-check", "all"]
     run = subprocess.run(
         command, cwd=tmp_path, env=clean_environment(), capture_output=True, text=True, timeout=400

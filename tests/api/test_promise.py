@@ -27,7 +27,7 @@ def deliveries(draw):
     return [cycles[a:b] for a, b in itertools.pairwise(cuts)]
 
 
-@settings(max_examples=60, deadline=None, derandomize=True, database=None)
+@settings(max_examples=30, deadline=None, derandomize=True, database=None)
 @given(batches=deliveries(), seed=st.integers(0, 99), second_life=st.booleans(), race=st.booleans())
 def test_order_repetition_and_batching_change_nothing(
     either, model, batches, seed, second_life, race

@@ -83,6 +83,8 @@ def test_a_table_goes_in_and_its_predictions_come_out(client, model, engine, kin
     values = life(model.manifest, 1, 150)[:40]
     columns = dict(zip(model.manifest.column_names, values.T, strict=True))
     frame = kind({"serial": [engine] * 40, "n": [*range(1, 40), -1], **columns})
+    with pytest.raises(InvalidInput, match="cycle="):
+        client.send_many(frame, id="serial")
     reply = client.send_many(frame, id="serial", cycle="n")
     assert (reply["accepted"], [one["index"] for one in reply["rejected"]]) == (39, [39])
     assert reply["predictions"] == [client.rul(engine)]

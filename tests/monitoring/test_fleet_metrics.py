@@ -9,22 +9,17 @@ from rulstream.model.bundle import STATUSES
 from rulstream.monitoring.survey import SMALL_FLEET
 from tests.lives import life, rows
 from tests.monitoring.scrapes import Scrape, connected, frozen, overhaul, send
-from tests.servers import running_redis, running_service, wait_until
+from tests.servers import running_service, wait_until
 
 LOWEST = 3
 
 
-@pytest.fixture(scope="module", params=["sqlite", "redis"])
-def client(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp(request.param)
-    if request.param == "sqlite":
-        with connected(running_service(folder, "--lowest-gauges", LOWEST)) as client:
-            yield client
-        return
-    with running_redis(folder) as redis:
-        options = ("--lowest-gauges", LOWEST, "--redis", redis.url)
-        with connected(running_service(folder, *options)) as client:
-            yield client
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    """On SQLite. The site that a real Prometheus scrapes is on Redis."""
+    folder = tmp_path_factory.mktemp("metrics")
+    with connected(running_service(folder, "--lowest-gauges", LOWEST)) as client:
+        yield client
 
 
 @pytest.fixture

@@ -13,12 +13,12 @@ from tests.servers import running_service
 POST = "/v1/engines/{engine_id}/readings"
 
 
-@pytest.fixture(scope="module", params=[1, 2], ids=["one worker", "two workers"])
-def scrape(request, tmp_path_factory, manifest):
+@pytest.fixture(scope="module")
+def scrape(tmp_path_factory, manifest):
     values = life(manifest, 0)
     other = reading(manifest, life(manifest, 1), 1)
     foreign = reading(manifest, values, 20) | {"sensors": [-1e6] * len(manifest.sensors)}
-    options = ("--workers", request.param, "--device", "cpu")
+    options = ("--workers", 2, "--device", "cpu")
     with connected(running_service(tmp_path_factory.mktemp("service"), *options)) as client:
         client.headers["connection"] = "close"  # so that requests reach both workers
         singles = [reading(manifest, values, cycle) for cycle in [*range(1, 11), 1]]

@@ -19,9 +19,9 @@ from rulstream.errors import Conflict, InvalidInput, NotFound
 from rulstream.lives.events import Event
 from rulstream.readings import timestamp
 from rulstream.schemas import BulkReply, Prediction, Rejection
-from rulstream.tables.frames import as_arrow
 from rulstream.tables.hints import Hints, Source
 from rulstream.tables.intake import FileReadings, read_readings
+from rulstream.tables.keywords import errors_in_keywords, in_keywords, sources_of, split
 from rulstream.tables.periods import NOT_FROM_THE_START, same_period
 from rulstream.tables.sending import Overhaul, life_by_life
 from rulstream.tables.writing import csv_bytes, reading_columns
@@ -48,9 +48,11 @@ def nested_readings(frame: Any) -> list[calls.Reading]:
 def send_frame(
     service: Exchange, frame: object, replace: bool, options: dict[str, Any]
 ) -> Plan[BulkReply]:
-    found = yield from read_for(service, [as_arrow(frame)], Hints.of(**options))
+    with errors_in_keywords():
+        hints, _ = split(options, own=())
+        found = yield from read_for(service, sources_of(frame), hints)
     outcome = yield from replay(service, found, replace)
-    return outcome.reply | {"notices": found.notices + outcome.refused_events}
+    return outcome.reply | {"notices": [*map(in_keywords, found.notices), *outcome.refused_events]}
 
 
 def read_for(service: Exchange, sources: Sequence[Source], hints: Hints) -> Plan[FileReadings]:
