@@ -6,11 +6,14 @@ only kernels of that file, and a change to a constant that it imports needs `__p
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
+from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., object])
+Number = TypeVar("Number", bound=np.generic)
 
 
 def kernel(function: Function, **options: bool) -> Function:
@@ -24,3 +27,10 @@ def kernel(function: Function, **options: bool) -> Function:
 def inner_kernel(function: Function) -> Function:
     """A kernel that makes no arrays. Counting references to them would take most of its time."""
     return kernel(function, _nrt=False, forceinline=True)
+
+
+def plain(array: NDArray[Any], dtype: type[Number]) -> NDArray[Number]:
+    """As kernels take it. For a strided or read-only array, one would be compiled anew."""
+    if array.dtype == dtype and array.flags.carray:
+        return array
+    return np.array(array, dtype, order="C")

@@ -11,6 +11,7 @@ from rulstream.model.bundle import STATUSES
 from rulstream.model.runtime import Model
 from rulstream.model.verdict import statuses, verdicts
 from rulstream.model.watch import Answer
+from rulstream.model.watch_rule import watch_lives
 from tests.lives import estimate, expected, life, rows, steady_life
 from tests.pumps import HEALTHY, pump_rows, save, sound_rows, trained
 
@@ -235,6 +236,16 @@ def test_an_engine_with_no_usable_reading_is_never_better_off(model, values, see
     verdict = last(model, blind)
     rul, lower, upper = estimate(verdict)
     assert verdict["status"] == status and 0 <= lower <= rul <= upper and lower < upper
+
+
+def test_no_kind_of_array_makes_a_request_wait_for_the_compiler(model, values):
+    told(model, values[:3])
+    compiled = len(watch_lives.signatures)
+    given = np.array([1]), values[:1], np.array([1]), np.array([0])
+    for array in given:
+        array.flags.writeable = False
+    model.advance(*given, np.zeros((1, model.state_size), np.float32))
+    assert len(watch_lives.signatures) == compiled == 1
 
 
 def test_an_outage_is_named(model, values):

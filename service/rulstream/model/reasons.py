@@ -8,7 +8,6 @@ from rulstream.model.bundle import Column
 from rulstream.model.limit import Limit
 from rulstream.model.outputs import (
     DEPARTED,
-    EVIDENCE,
     EXPECTED,
     FAR,
     FROZEN,
@@ -28,10 +27,39 @@ from rulstream.model.outputs import (
     UNUSED,
     USED,
 )
+from rulstream.model.risk import rounded
 from rulstream.model.runtime import Model
 from rulstream.schemas import Reason, ReasonKind
 
 OUTAGE_GAPS = 4  # a gap of so many usual ones is worth a warning
+
+
+def unknown_age(cycle: int, age: int) -> str:
+    if age > cycle > 0:
+        return "no overhaul is known before these readings, so the age is unknown"
+    return f"cycle {cycle} is far beyond any trained life: the age is unknown"
+
+
+def add_estimate(verdict: dict[str, Any], evidence: float, warning_at: float) -> None:
+    """Adds what the estimate itself says of an engine that is not healthy."""
+    reasons, rul, lower = verdict["reasons"], verdict["rul"], verdict["lower"]
+    if evidence <= warning_at:
+        if rul < evidence or lower <= evidence:
+            text = f"wear leaves about {rul:.0f} cycles, and perhaps only {lower or evidence:.0f}"
+        else:
+            text = f"while there was more to go on, wear left as few as {evidence:.0f} cycles"
+        reasons.insert(_place_of_estimates(verdict), _reason("wear", text))
+    elif verdict["status"] == "unknown" and lower is not None and lower <= warning_at:
+        span = f"{lower:.0f} to {verdict['upper']:.0f} cycles"
+        span += " or more" if verdict["capped"] else ""
+        reasons.append(_reason("uncertain", f"the readings leave it open: {span}"))
+    elif not reasons:
+        reasons.append(_reason("uncertain", "the readings don't yet show that it is healthy"))
+
+
+def _place_of_estimates(verdict: dict[str, Any]) -> int:
+    """What decided the status comes first."""
+    return len(verdict["reasons"]) if verdict["status"] == "abnormal" else 0
 
 
 class Account:
@@ -67,37 +95,16 @@ class Account:
             text = f"cycles {basis} to {self._cycle - 1} had no usable reading"
             self._warn(_reason("missing", text, since=basis))
 
-        if manifest.has_wear_model and age > manifest.max_age:
-            cause = f"cycle {self._cycle} is far beyond any trained life: the age is unknown"
-            if age > self._cycle > 0:
-                cause = "no overhaul is known before these readings, so the age is unknown"
-            self._verdict["warnings"].append(cause)
-
-    def conclude(self, warning_at: float) -> None:
-        """Adds what the estimate itself says, and puts first what decided the status."""
-        verdict, evidence = self._verdict, round(float(self._findings[EVIDENCE]), 2)
-        reasons = verdict["reasons"]
-        if verdict["rul"] is None:
-            warning_at = -math.inf
-        place = len(reasons) if verdict["status"] == "abnormal" else 0
+    def add_limits(self, warning_at: float) -> list[float]:
+        """A reason for each limit that is near. Returns the cycles that count for each."""
         limits = self._outputs[self._manifest.limit_columns].reshape(-1, LIMIT_FINDINGS)
-        near = [round(one, 2) for one in limits[:, LIMIT_EVIDENCE].tolist()]
+        near = rounded(limits[:, LIMIT_EVIDENCE]).tolist()
+        place = _place_of_estimates(self._verdict)
         for n in sorted(range(len(near)), key=near.__getitem__, reverse=True):
             if near[n] <= warning_at:
-                reasons.insert(place, self._limit_reason(self._manifest.limits[n], limits[n]))
-        if evidence <= warning_at and evidence not in near:
-            text = f"wear leaves about {verdict['rul']:.0f} cycles"
-            if verdict["rul"] < evidence or verdict["lower"] <= evidence:
-                text += f", and perhaps only {evidence:.0f}"
-            else:
-                text = f"while there was more to go on, wear left as few as {evidence:.0f} cycles"
-            reasons.insert(place, _reason("wear", text))
-        elif verdict["status"] == "unknown" and self._outputs[LOWER] <= warning_at:
-            span = f"{verdict['lower']:.0f} to {verdict['upper']:.0f} cycles"
-            span += " or more" if verdict["capped"] else ""
-            reasons.append(_reason("uncertain", f"the readings leave it open: {span}"))
-        if verdict["status"] != "healthy" and not reasons:
-            reasons.append(_reason("uncertain", "the readings don't yet show that it is healthy"))
+                reason = self._limit_reason(self._manifest.limits[n], limits[n])
+                self._verdict["reasons"].insert(place, reason)
+        return list(near)
 
     def _limit_reason(self, limit: Limit, findings: Floats) -> Reason:
         """Its `expected` is the limit."""

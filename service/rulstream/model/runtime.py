@@ -11,6 +11,7 @@ import numpy as np
 
 from rulstream.arrays import Flags, Floats, Ints
 from rulstream.cores import on_every_core
+from rulstream.kernels import plain
 from rulstream.model.bundle import FORMAT, Bundle, load_bundle
 from rulstream.model.estimate import Estimator
 from rulstream.model.limit_forecast import Forecaster
@@ -106,7 +107,7 @@ class Model:
 
         Returns the outputs at every reading, and each engine's state after its last.
         """
-        states, lengths = np.array(states, order="C"), np.ascontiguousarray(lengths, np.int64)
+        states, lengths = np.array(states, order="C"), plain(lengths, np.int64)
         watched = self._watcher.advance(cycles, values, lengths, previous, states, answers)
         predictions = None
         if self.network:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulstream.arrays import Floats, Ints
+from rulstream.kernels import plain
 from rulstream.model.bundle import Manifest
 from rulstream.model.normal import VIEWS, Watch
 from rulstream.model.screening import Conditions
@@ -74,7 +75,7 @@ class Watcher:
         views: Floats | None = None,
     ) -> Watched:
         """Carries `states` on, in place. `views`, [readings, views * sensors], is filled."""
-        values = np.ascontiguousarray(values, np.float32)
+        values = plain(values, np.float32)
         if len(values) != len(cycles) or values.shape[1] != len(self._range[0]):
             raise ValueError("the readings don't have this model's columns")
         outputs = np.zeros((len(cycles), self._output_size), np.float32)
@@ -84,12 +85,12 @@ class Watcher:
             values = np.where(sentinels(values, *self._range), np.float32(np.nan), values)
         count = watch_lives(
             self._tables,
-            np.ascontiguousarray(cycles, np.int64),
+            plain(cycles, np.int64),
             values,
             lengths,
-            np.ascontiguousarray(previous, np.int64),
+            plain(previous, np.int64),
             states,
-            self._no_answers if answers is None else np.ascontiguousarray(answers, np.int8),
+            self._no_answers if answers is None else plain(answers, np.int8),
             self._no_views if views is None else views,
             outputs,
             believed,
