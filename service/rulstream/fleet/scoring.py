@@ -12,7 +12,7 @@ from rulstream.arrays import Ints
 from rulstream.fleet.heads import Heads
 from rulstream.model.bundle import STATUSES
 from rulstream.model.runtime import Model
-from rulstream.model.verdict import UNKNOWN, statuses
+from rulstream.model.verdict import UNKNOWN, statuses, verdicts
 from rulstream.stores.ranks import BETWEEN_LIVES, STATUS_BANDS
 
 Result = TypeVar("Result")
@@ -24,6 +24,10 @@ class Scorer:
     def __init__(self, model: Model, warning_at: float, critical_at: float) -> None:
         self._model = model
         self.thresholds = warning_at, critical_at
+        # Loads the verdict's kernels now, which a first request would have to wait for.
+        none = np.zeros((0, model.output_size), np.float32)
+        verdicts(model, np.zeros(0, np.int64), none, none, *self.thresholds)
+        statuses(model.manifest, none, *self.thresholds)
 
     async def run(self, work: Callable[[], Result], is_quick: bool) -> Result:
         """Work with the model, in a thread unless it is quick."""
