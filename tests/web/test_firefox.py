@@ -38,7 +38,7 @@ def test_firefox_shows_every_view_and_records_an_overhaul(tmp_path, http, manife
             element.click()
 
         def shows(selector, text):
-            wait_until(lambda: text in firefox.execute_script(VISIBLE_TEXT, selector))
+            wait_until(lambda: text in (firefox.execute_script(VISIBLE_TEXT, selector) or ""))
 
         firefox.get(f"{server.url}/#/?view=site")
         shows("#site-rows", "worn")

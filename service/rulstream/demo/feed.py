@@ -61,7 +61,7 @@ class Demo:
     async def fill(self) -> None:
         """Bring every engine to its age, from nearly new to nearly failed."""
         ids, present, timed = self._ids, self._lives, self._manifest.timing
-        shares = dict(enumerate(self._rng.permutation(np.linspace(0.1, 0.97, len(ids)))))
+        shares = dict(enumerate(self._rng.permutation(np.geomspace(0.12, 0.97, len(ids)))))
         shares |= SHARES_OF_LIFE
         ages = {name: int(shares[n] * len(present[name].values)) for n, name in enumerate(ids)}
         dead, abnormal, silent = ids[DEAD_SENSOR], ids[ABNORMAL], ids[SILENT]

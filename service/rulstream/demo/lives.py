@@ -10,7 +10,7 @@ from rulstream.model.simulator import simulate_life
 
 PLAIN_LENGTH = 200
 PLAIN_NOISE = 0.02  # of the distance to a limit
-DEPARTURE_SPREADS = 12
+DEPARTURE_SPREADS = 24
 
 
 def made_up_life(manifest: Manifest, rng: np.random.Generator) -> Floats:

@@ -167,9 +167,7 @@ class FleetPlan:
         reasons = Counter(reason for _, reason, _ in self._unplanned)
         counts = {
             "Engines to stop or expedite, as no visit can reach them in time": found.expedite.sum(),
-            "Abnormal engines to inspect now, whose risk may be more than any figure here": (
-                len(self._abnormal)
-            ),
+            "Abnormal engines to inspect now, whose risk is not known": (len(self._abnormal)),
             "Visits of silent engines, whose state now is not known": (
                 0 if self._is_old else self._facts["silent"][visited].sum()
             ),

@@ -13,7 +13,7 @@ const MOST_LISTED = 500;
 const COLUMNS = 5;
 const REASONS = {
   no_slot: "no slot is free in time",
-  abnormal: "to be inspected now; its known wear calls for no visit",
+  abnormal: "to be inspected now",
   can_wait: "at these costs no visit pays yet",
   unknown: "its readings can't yet tell whether it needs one",
   silent: "it has gone silent",
