@@ -93,7 +93,7 @@ def _date_unit(table: Table, column: int) -> float | None:
     if _DATE_WORDS & set(name_words(table.name(column))):
         ranges[1 / DAY] = np.array(SPREADSHEET_DAYS)
     for unit, (low, high) in ranges.items():
-        if ((numbers > low) & (numbers < high)).sum() > 0.8 * len(numbers):
+        if ((numbers > low) & (numbers < high)).sum() > 0.8 * np.isfinite(numbers).sum():
             return unit
     return None
 
