@@ -7,6 +7,7 @@ from rulstream.arrays import Floats
 from rulstream.model.bundle import Column
 from rulstream.model.limit import Limit
 from rulstream.model.outputs import (
+    ABNORMAL,
     DEPARTED,
     EXPECTED,
     FAR,
@@ -88,7 +89,7 @@ class Account:
         if skip == REPEATED:
             text = f"the reading repeats earlier values{rest}"
             self._warn(_reason("frozen", text, since=max(basis + 1, 1)))
-        elif skip == TOO_FEW_SENSORS:
+        elif skip == TOO_FEW_SENSORS and (rest or not self._findings[ABNORMAL]):
             text = f"too few values can be believed{rest}"
             self._warn(_reason("missing", text, since=max(basis + 1, 1)))
         elif skip == USED and unused >= OUTAGE_GAPS * self._model.watch.usual_gap:

@@ -171,7 +171,7 @@ def _watch(
         work.drift[n] = min(max(drift, -LARGEST), LARGEST)
     _compare(tables, condition, gap, state, work)
 
-    anomaly, trusted, heeded, abnormal, towards = 0.0, 0, 0, 0, False
+    anomaly, trusted, heeded, abnormal, towards = 0.0, 0, 0, 0, 0
     for n in range(sensors):
         standing, out_for, residual = work.standing[n], memory[OUT_FOR, n], work.drift[n]
         is_trusted = False
@@ -202,11 +202,10 @@ def _watch(
             found[out.SINCE, n] = max(since, 0)
             findings[out.DOUBT] = max(findings[out.DOUBT], standing == out.FAR)
             abnormal += standing == out.DEPARTED
-            towards |= standing == out.TOWARDS_LIMIT
+            towards += standing == out.TOWARDS_LIMIT
     output[out.ANOMALY], findings[out.ABNORMAL] = anomaly, abnormal
-    is_thin = trusted <= 2 * abnormal or 3 * trusted < heeded
-    # Sensors on their way to a limit leave nothing to doubt, and the forecast has them.
-    if skip == out.USED and is_thin and (heeded or not towards):
+    # Where a third of the sensors depart, the others are probably off too.
+    if skip == out.USED and (trusted + towards <= 2 * abnormal or 3 * trusted < heeded):
         skip = out.TOO_FEW_SENSORS
 
     if skip == out.USED:
