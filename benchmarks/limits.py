@@ -75,9 +75,6 @@ def ended_lives(file: Path, limit: Limit) -> list[Life]:
     return lives
 
 
-_ended_lives = ended_lives
-
-
 def _table(lives: list[Life], sensor: str, most: int | None = None) -> pa.Table:
     units = [np.full(len(cycles[:most]), f"{n:04}") for n, (cycles, _) in enumerate(lives)]
     cycles, values = (np.concatenate([life[n][:most] for life in lives]) for n in range(2))

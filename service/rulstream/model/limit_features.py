@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rulstream.arrays import Doubles, Flags, Floats, Ints
-from rulstream.kernels import inner_kernel
+from rulstream.kernels import inner_kernel, plain
 from rulstream.model.limit import LARGEST, Site
 
 # The newest value's weight in each fit. The first fits weigh a value by this power of its age,
@@ -37,7 +37,9 @@ NOISE, RECENT_NOISE, DUTY, LOAD, PAST_FOR, FIRST_FIT = range(8, 14)
 LAG, MEAN, TIME_VARIANCE, COVARIANCE, DEVIATION, FIT_SIZE = range(6)
 STATE_SIZE = FIRST_FIT + FITS * FIT_SIZE
 
-OWN_FEATURES, SITE_FEATURES = 11 + 4 * FITS, 14
+# The features are those of the whole course, then those of each fit, then the site's.
+COURSE_FEATURES, FIT_FEATURES, SITE_FEATURES = 11, 4, 14
+OWN_FEATURES = COURSE_FEATURES + FIT_FEATURES * FITS
 FEATURES = OWN_FEATURES + SITE_FEATURES
 # What turns the network's answer into cycles, and what a person is shown.
 SPACING, SPAN, UNSEEN_FOR, DISTANCE, CYCLES_PAST, CONTEXT_SIZE = range(6)
@@ -62,9 +64,9 @@ class Course(NamedTuple):
     trust: Ints
 
     @classmethod
-    def plain(cls, cycles: Ints, distances: Doubles, lengths: Ints) -> "Course":
+    def of_lives(cls, cycles: Ints, distances: Doubles, lengths: Ints) -> "Course":
         """Whole lives, with one operating condition and nothing in doubt."""
-        gaps, distances = np.diff(cycles, prepend=0), np.ascontiguousarray(distances, np.float64)
+        gaps, distances = np.diff(cycles, prepend=0), plain(distances, np.float64)
         return cls(lengths, gaps, distances, np.zeros(len(gaps)), np.full(len(gaps), TRUSTED))
 
 
@@ -80,6 +82,12 @@ def features_of(
     features, context = np.zeros((count, FEATURES), np.float32), np.zeros((count, CONTEXT_SIZE))
     _run(*course, site, states, state_at, wanted, features, context)
     return np.arcsinh(features, out=features), context
+
+
+def paces(features: Floats) -> Floats:
+    """The share of the distance left that the recent slope covers in as long again as the life."""
+    slopes = features[:, COURSE_FEATURES + FIT_FEATURES * POWERS.index(3.0) + 1]
+    return np.sinh(slopes) / np.float32(-3)
 
 
 @inner_kernel
@@ -206,7 +214,7 @@ def _describe(state: Floats, site: Doubles, features: Floats, context: Doubles) 
     features[9], features[10] = 100 * state[NOISE] / unit, 100 * state[RECENT_NOISE] / unit
     for fit in range(FITS):
         level, slope, explained, left = _line(state, fit)
-        at = 11 + 4 * fit
+        at = COURSE_FEATURES + FIT_FEATURES * fit
         features[at] = 10 * (level - steady) / unit
         features[at + 1] = 3 * slope * span / unit
         features[at + 2] = 100 * left / unit

@@ -6,7 +6,7 @@ import numpy as np
 
 from rulstream.arrays import Doubles, Floats, Ints
 from rulstream.errors import CannotStart
-from rulstream.kernels import inner_kernel
+from rulstream.kernels import inner_kernel, plain
 from rulstream.model.bundle import Manifest
 from rulstream.model.limit_features import (
     AFRESH,
@@ -19,7 +19,7 @@ from rulstream.model.limit_features import (
     features_of,
     site_numbers,
 )
-from rulstream.model.limit_network import LEVELS, shipped_network
+from rulstream.model.limit_network import LEVELS, MEDIAN, shipped_network
 from rulstream.model.outputs import (
     ABNORMAL,
     DEPARTED,
@@ -42,7 +42,7 @@ from rulstream.model.screening import Conditions
 from rulstream.model.watch import Answer, Answers
 from rulstream.schemas import LimitForecast
 
-Q05, MEDIAN, Q95 = (LEVELS.index(level) for level in (0.05, 0.5, 0.95))
+Q05, Q95 = LEVELS.index(0.05), LEVELS.index(0.95)
 FIRST_FINDING = FIRST_QUANTILE + len(LEVELS)
 # A wide interval alone is no evidence. So what lies below this share of a limit's median raises no
 # alarm, and does not widen the interval of a wear model, which knows the equipment better.
@@ -100,9 +100,9 @@ class Forecaster:
     ) -> None:
         """Adds to the `outputs` of the other opinions, and carries `states` on, both in place."""
         gaps, trust = np.empty((2, len(cycles)), np.int64)
-        cycles, previous = (np.ascontiguousarray(one, np.int64) for one in (cycles, previous))
+        cycles, previous = (plain(one, np.int64) for one in (cycles, previous))
         _find_gaps(cycles, lengths, previous, gaps)
-        answers = self._no_answers if answers is None else np.ascontiguousarray(answers, np.int8)
+        answers = self._no_answers if answers is None else plain(answers, np.int8)
         for n, (limit, loads) in enumerate(zip(self._limits, self._loads.at(values), strict=True)):
             sensor = self._sensors[n]
             distances = limit.distances(values[:, self._settings + sensor])

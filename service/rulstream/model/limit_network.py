@@ -2,6 +2,7 @@
 
 import math
 from functools import cache
+from statistics import NormalDist
 
 import numpy as np
 
@@ -24,6 +25,10 @@ from rulstream.model.limit_features import (
 LEVELS = (0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99)
 ROWS_AT_ONCE = 512  # whose layers stay in the CPU's cache
 MOST_LOG = 30
+MEDIAN = LEVELS.index(0.5)
+# On a perfectly smooth signal the network is surer than it is right. So the quantiles lie at least
+# as far from the median as those of an error of 15%.
+LEAST_OFFSETS = tuple(NormalDist(0, 0.15).inv_cdf(level) for level in LEVELS)
 
 
 class LimitNetwork:
@@ -46,13 +51,15 @@ class LimitNetwork:
 def _in_cycles(quantiles: Doubles, context: Doubles) -> None:
     """The network gives logarithms of shares of the life so far. Changes them in place."""
     for row, known in enumerate(context):
-        for n in range(quantiles.shape[1]):
+        median = quantiles[row, MEDIAN]
+        for n, least in enumerate(LEAST_OFFSETS):
             if not known[SPAN]:
                 quantiles[row, n] = np.nan
             elif known[CYCLES_PAST]:
                 quantiles[row, n] = 0
             else:
-                cycles = math.exp(min(quantiles[row, n], MOST_LOG)) * known[SPAN] - known[SPACING]
+                offset = math.copysign(max(abs(quantiles[row, n] - median), abs(least)), least)
+                cycles = math.exp(min(median + offset, MOST_LOG)) * known[SPAN] - known[SPACING]
                 # The limit comes no later for not being watched.
                 quantiles[row, n] = max(cycles - known[UNSEEN_FOR], 0)
 
@@ -67,5 +74,5 @@ def time_to_limit(
 ) -> Doubles:
     """[readings, LEVELS]: the cycles until `distances` stays below 0, for lives laid end to end."""
     states = np.zeros((len(lengths), STATE_SIZE), np.float32)
-    course = Course.plain(cycles, distances, lengths)
+    course = Course.of_lives(cycles, distances, lengths)
     return shipped_network().quantiles(*features_of(course, site_numbers(site), states))

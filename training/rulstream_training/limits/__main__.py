@@ -13,8 +13,8 @@ from rulstream_training.limits.network import trained
 
 @click.command()
 @click.argument("out", type=click.Path(dir_okay=False, path_type=Path))
-@click.option("--fleets", default=40_000, help="Of twelve made-up lives each.")
-@click.option("--steps", default=45_000)
+@click.option("--fleets", default=28_000, help="Of twelve made-up lives each.")
+@click.option("--steps", default=30_000)
 @click.option("--seed", default=0)
 def main(out: Path, fleets: int, steps: int, seed: int) -> None:
     torch.set_num_threads(1)

@@ -11,6 +11,7 @@ from rulstream.model.limit_features import (
     STATE_SIZE,
     Course,
     features_of,
+    paces,
     site_numbers,
 )
 from rulstream_training.limits.curves import Curve, made_up_fleet
@@ -21,6 +22,7 @@ LATELY = 40  # readings
 # Most machines are sound when first seen, and fewer stay so with every year.
 SOUND_WEIGHT, SOUND_FOR = 2.5, 100
 SOUND_LIVED = 0.7  # the share of a life at which their rows count
+PLAIN_PACES = 0.05, 0.3  # between which wear goes from hardly showing to plain
 
 
 class Examples(NamedTuple):
@@ -29,6 +31,8 @@ class Examples(NamedTuple):
     """The logarithm of the time to the limit, as a share of the life so far."""
     lived: Floats
     """The share of its life that is over."""
+    plain: Floats
+    """How plain its wear is, from 0 to 1."""
 
 
 def made_up_examples(fleets: int, rng: np.random.Generator) -> Examples:
@@ -48,12 +52,13 @@ def _examples(lives: list[Curve], site: Doubles, rng: np.random.Generator) -> Ex
     lengths = np.array([len(one.cycles) for one in lives])
     wanted = np.concatenate([_sampled(one, rng) for one in lives])
     states = np.zeros((len(lives), STATE_SIZE), np.float32)
-    course = Course.plain(cycles, distances, lengths)
+    course = Course.of_lives(cycles, distances, lengths)
     features, context = features_of(course, site, states, wanted=wanted)
     ends, sound = np.repeat([(one.end, one.sound) for one in lives], lengths, axis=0)[wanted].T
     targets = np.log((ends - cycles[wanted] + context[:, SPACING]) / context[:, SPAN])
     lived = np.where(sound, SOUND_LIVED, cycles[wanted] / ends)
-    return Examples(features, targets.astype(np.float32), lived.astype(np.float32))
+    plain = np.interp(paces(features), PLAIN_PACES, (0, 1))
+    return Examples(features, *np.array([targets, lived, plain], np.float32))
 
 
 def _sampled(curve: Curve, rng: np.random.Generator) -> Flags:

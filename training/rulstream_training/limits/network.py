@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from rulstream.arrays import Floats
 from rulstream.model.limit_features import FEATURES, OWN_FEATURES
-from rulstream.model.limit_network import LEVELS
+from rulstream.model.limit_network import LEVELS, MEDIAN
 from rulstream_training.graph import Graph
 from rulstream_training.limits.examples import Examples
 from rulstream_training.networks.descent import descend
@@ -18,10 +18,12 @@ BATCH = 1024
 WITHOUT_HISTORY = 0.35  # of each batch
 # Beyond three times the life so far, an error counts this much less.
 FAR, FAR_WEIGHT = np.log(3), 0.25
-# A late forecast costs more than an early one. So for each quantile a row counts by this power
-# of the share of its life that is over, which leans all but the highest to the earlier end.
-CAUTION = (1.5, 1.5, 1.5, 1.5, 1.5, 1.0, 0.5, 0.25, 0.0)
-LEAST_LIVED = 0.25  # or young machines would count for nothing
+# A late forecast costs more than an early one. So where wear is plain, a row counts for each
+# quantile by this power of the share of its life that is over, which leans to the earlier end.
+CAUTION = (0.0, 0.5, 0.75, 1.0, 1.25, 0.75, 0.4, 0.25, 0.0)
+# Where little wear shows, the long lives count for more, or new machines would raise alarms.
+PATIENCE = 0.5
+LEAST_LIVED = 0.25, 0.05  # for each of the two, so that no row counts for nothing or for all
 # Real equipment surprises more often than made-up curves, so each of LEVELS is aimed further out.
 AIMS = (0.005, 0.035, 0.08, 0.23, 0.5, 0.76, 0.915, 0.96, 0.992)
 
@@ -35,8 +37,7 @@ class Network(nn.Module):
         self.layers = nn.ModuleList(self.hidden)  # so that their weights are trained
         # Each quantile is the median and the positive steps on the way to it, so none cross.
         step, level = np.arange(len(LEVELS) - 1)[:, None], np.arange(len(LEVELS))
-        middle = LEVELS.index(0.5)
-        self.ladder = torch.tensor((step < level) * 1.0 - (step < middle), dtype=torch.float32)
+        self.ladder = torch.tensor((step < level) * 1.0 - (step < MEDIAN), dtype=torch.float32)
 
     def forward(self, features: Tensor) -> Tensor:
         values = (features - self.mean) / self.deviation
@@ -68,10 +69,12 @@ def _array(tensor: Tensor) -> Floats:
     return tensor.detach().contiguous().numpy()
 
 
-def pinball(quantiles: Tensor, targets: Tensor, lived: Tensor) -> Tensor:
+def pinball(quantiles: Tensor, targets: Tensor, lived: Tensor, plain: Tensor) -> Tensor:
     errors = _near_first(targets)[:, None] - _near_first(quantiles)
     levels = torch.tensor(AIMS)
-    weights = lived[:, None].clamp(min=LEAST_LIVED) ** torch.tensor(CAUTION)
+    early, late = (lived[:, None].clamp(min=least).log() for least in LEAST_LIVED)
+    lean = plain[:, None] * early * torch.tensor(CAUTION) - (1 - plain[:, None]) * late * PATIENCE
+    weights = lean.exp()
     return (weights * torch.maximum(levels * errors, (levels - 1) * errors)).mean()
 
 
@@ -82,7 +85,7 @@ def _near_first(logs: Tensor) -> Tensor:
 
 def trained(examples: Examples, steps: int, seed: int) -> Network:
     torch.manual_seed(seed)
-    inputs, answers, lived = map(torch.from_numpy, examples)
+    inputs, *answers = map(torch.from_numpy, examples)
     sample = inputs[torch.randint(len(inputs), (100_000,))]
     network = Network(sample.mean(dim=0), sample.std(dim=0).clamp(min=0.5))
 
@@ -90,7 +93,7 @@ def trained(examples: Examples, steps: int, seed: int) -> Network:
         rows = torch.randint(len(inputs), (BATCH,))
         batch = inputs.index_select(0, rows)
         batch[: int(WITHOUT_HISTORY * BATCH), OWN_FEATURES:] = 0
-        return pinball(network(batch), answers[rows], lived[rows])
+        return pinball(network(batch), *(one[rows] for one in answers))
 
     descend(list(network.parameters()), loss, steps)
     return network
