@@ -46,7 +46,8 @@ async def record(history: History, event: Event) -> tuple[Event, list[str]]:
         raise NotFound(f"engine {history.engine_id!r} is unknown: it has no readings")
     if len(history.events) >= MOST_EVENTS and event.kind != "overhaul":
         raise Conflict(f"the engine has {MOST_EVENTS:,} events, the most that are kept")
-    notices = [f"Engine {history.engine_id!r} was unknown, and now exists."] * history.is_empty
+    created = f"Engine {history.engine_id!r} was unknown, and now exists."
+    notices = [created] if history.is_empty else []
     if event.kind == "overhaul":
         return await _record_overhaul(history, event, notices), notices
     event = _stamped(_anchored(history, event))
@@ -329,9 +330,8 @@ def by_life(history: History) -> list[list[Event]]:
     found, ends = [list[Event]() for _ in history.lives], history.end_times()
     for event in history.events:
         if event.kind != "overhaul":
-            found[event.life - 1 if event.life else bisect_left(ends, event.time or 0)].append(
-                event
-            )
+            index = event.life - 1 if event.life else bisect_left(ends, event.time or 0)
+            found[index].append(event)
     for events in found:
         field = "cycle" if all(event.cycle is not None for event in events) else "time"
         events.sort(key=lambda one: getattr(one, field) or 0)

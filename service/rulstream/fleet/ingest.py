@@ -28,7 +28,7 @@ from rulstream.stores.pages import encode_entries
 
 # A large request is taken in slices of about this size, which stay in the caches of both the worker
 # and the store. Single readings are answered between them.
-SLICE_READINGS, SLICE_ENGINES = 8192, 512
+SLICE_READINGS, SLICE_ENGINES = 4096, 512
 SLICES_AT_ONCE = 2  # one is scored while the other is with the store
 # More readings than this would hold up the event loop.
 READINGS_ON_THE_LOOP = 1024

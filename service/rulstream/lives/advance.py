@@ -25,6 +25,8 @@ from rulstream.readings import Readings
 Events = Mapping[int, Sequence[Event]]
 """By an engine's place, for those that have any."""
 Who = Ints | slice
+Given = tuple[Ints, Doubles, Floats, Ints]
+"""The cycles, times and values of some engines' readings, and how many each engine has."""
 EVERYONE = slice(None)
 
 
@@ -160,8 +162,8 @@ class Advancer:
             return self._advance_timed(progress, records, lengths, events, closing, checks_order)
         if not len(records):
             return Advanced(None)
-        given = records["at"].astype(np.int64), records["time"], self.values(records)
-        scored = self._settle(progress, EVERYONE, *given, lengths, events)
+        given = records["at"].astype(np.int64), records["time"], self.values(records), lengths
+        scored = self._settle(progress, EVERYONE, given, events)
         progress["heard"] = progress["last"]["time"]
         return Advanced(scored)
 
@@ -185,7 +187,7 @@ class Advancer:
             counts = np.bincount(facts[closed, folding.OWNER].astype(np.int64), minlength=count)
             who: Who = EVERYONE if counts.all() else counts.nonzero()[0]
             given = ages[closed], times[closed], means[closed], counts[who]
-            scored = self._settle(progress, who, *given, events)
+            scored = self._settle(progress, who, given, events)
 
         # The open step is scored from the state before it, which stays as it is.
         kinds, shown, last = kinds[:count], progress["shown"], progress["last"]
@@ -195,8 +197,8 @@ class Advancer:
         if folding.RAN in seen:
             who = slice(count) if len(seen) == 1 else (kinds == folding.RAN).nonzero()[0]
             given = ages[who], times[who], means[who], np.ones(count, np.int64)[who]
-            outputs, _ = self._score(progress, who, *given, events)
-            _note(shown, who, last["count"][who] + 1, *given[:3], outputs)
+            outputs, _ = self._score(progress, who, given, events)
+            _note(shown, who, last["count"][who] + 1, Scored(*given[:3], outputs))
         progress["heard"], progress["ahead"] = times[:count], np.nan
         progress["standing_since"] = facts[:count, folding.STANDS_SINCE]
         if folding.FAR_AHEAD in seen:
@@ -212,24 +214,12 @@ class Advancer:
         progress["heard"][who] = progress["last"]["time"][who]
         doubt(self.manifest, progress[self.shown]["outputs"], who)
 
-    def _settle(
-        self,
-        progress: Records,
-        who: Who,
-        cycles: Ints,
-        times: Doubles,
-        values: Floats,
-        lengths: Ints,
-        events: Events,
-    ) -> Scored:
+    def _settle(self, progress: Records, who: Who, given: Given, events: Events) -> Scored:
         """Take in readings that are closed."""
-        outputs, progress["state"][who] = self._score(
-            progress, who, cycles, times, values, lengths, events
-        )
-        last = progress["last"]
+        outputs, progress["state"][who] = self._score(progress, who, given, events)
+        last, (cycles, times, values, lengths) = progress["last"], given
         ends: Who = EVERYONE if len(cycles) == len(lengths) else lengths.cumsum() - 1
-        latest = cycles[ends], times[ends], values[ends], outputs[ends]
-        _note(last, who, last["count"][who] + lengths, *latest)
+        _note(last, who, last["count"][who] + lengths, Scored(cycles, times, values, outputs)[ends])
         if len(dated := (times == times).nonzero()[0]) and np.isnan(progress["first_time"]).any():
             owners = np.arange(len(progress))[who].repeat(lengths)[dated]
             owners, firsts = np.unique(owners, return_index=True)
@@ -240,17 +230,11 @@ class Advancer:
         return Scored(cycles, times, values[:, : self._inputs], outputs)
 
     def _score(
-        self,
-        progress: Records,
-        who: Who,
-        cycles: Ints,
-        times: Doubles,
-        values: Floats,
-        lengths: Ints,
-        events: Events,
+        self, progress: Records, who: Who, given: Given, events: Events
     ) -> tuple[Floats, Floats]:
+        cycles, _, values, lengths = given
         before, shifts = progress["last"]["cycle"][who], self.shifts(progress)[who]
-        answers = self._answers(progress, who, cycles, times, lengths, events) if events else None
+        answers = self._answers(progress, who, given, events) if events else None
         ages = cycles + (shifts if len(cycles) == len(lengths) else shifts.repeat(lengths))
         previous, states = np.where(before, before + shifts, 0), progress["state"][who]
         inputs = values[:, : self._inputs]
@@ -267,14 +251,9 @@ class Advancer:
         return shifts
 
     def _answers(
-        self,
-        progress: Records,
-        who: Who,
-        cycles: Ints,
-        times: Doubles,
-        lengths: Ints,
-        events: Events,
+        self, progress: Records, who: Who, given: Given, events: Events
     ) -> np.ndarray | None:
+        cycles, times, _, lengths = given
         answers, last, ends = None, progress["last"], lengths.cumsum().tolist()
         for place, engine in enumerate(np.arange(len(progress))[who].tolist()):
             if engine not in events:
@@ -304,14 +283,7 @@ class Advancer:
         return pace
 
 
-def _note(
-    reading: Records,
-    who: Who,
-    counts: Ints,
-    cycles: Ints,
-    times: Doubles,
-    values: Floats,
-    outputs: Floats,
-) -> None:
-    reading["count"][who], reading["cycle"][who], reading["time"][who] = counts, cycles, times
-    reading["values"][who], reading["outputs"][who] = values, outputs
+def _note(reading: Records, who: Who, counts: Ints, latest: Scored) -> None:
+    reading["count"][who], reading["cycle"][who] = counts, latest.cycles
+    reading["time"][who], reading["values"][who] = latest.times, latest.values
+    reading["outputs"][who] = latest.outputs

@@ -28,10 +28,11 @@ class Reading(NamedTuple):
     """Its place among the caller's records."""
 
 
-def origin_of(first_cycle: int, end_before: int) -> int:
+def origin_of(first_cycle: Cycles, end_before: Cycles) -> Cycles:
     """The cycle at which a life's age is 0: the end of the life before, if the counter ran on."""
-    plausible = end_before > SHORT_LIFE or first_cycle == end_before + 1
-    return end_before if first_cycle > end_before and plausible else 0
+    plausible = (end_before > SHORT_LIFE) | (first_cycle == end_before + 1)
+    origin: Cycles = end_before * ((first_cycle > end_before) & plausible)
+    return origin
 
 
 def reach(latest: Cycles) -> Cycles:

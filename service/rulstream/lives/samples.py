@@ -62,7 +62,8 @@ def joined(*parts: Records) -> Records:
     if len({part.itemsize for part in parts}) > 1:
         width = max(map(width_of, parts))
         parts = tuple(widened(part, width) for part in parts)
-    return np.frombuffer(bytearray().join([part.tobytes() for part in parts]), parts[0].dtype)
+    raw = [np.ascontiguousarray(part).view(np.uint8).data for part in parts]
+    return np.frombuffer(bytearray().join(raw), parts[0].dtype)
 
 
 def starts_of(*keys: np.ndarray) -> Flags:

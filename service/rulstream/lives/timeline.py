@@ -7,7 +7,7 @@ import numpy as np
 
 from rulstream.arrays import Doubles, Flags, Floats, Ints
 from rulstream.lives import folding
-from rulstream.lives.placement import SHORT_LIFE
+from rulstream.lives.placement import origin_of
 from rulstream.lives.samples import merge, starts_of
 from rulstream.lives.steps import StepRules, Steps
 from rulstream.model.bundle import AGE_UNKNOWN, Manifest
@@ -57,9 +57,8 @@ def lives_of(engines: Ints, at: Doubles | Ints, overhauls: Overhauls) -> Lives:
 
 
 def origins(first_cycles: Ints, ends_before: Ints) -> Ints:
-    """`placement.origin_of`, for many lives."""
-    plausible = (ends_before > SHORT_LIFE) | (first_cycles == ends_before + 1)
-    return np.where((first_cycles > ends_before) & plausible, ends_before, 0)
+    """What to take from each counted life's cycles to get its ages."""
+    return origin_of(first_cycles, ends_before)
 
 
 def model_cycles(manifest: Manifest, ages: Ints, unknown: Flags) -> Ints:

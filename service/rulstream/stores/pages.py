@@ -62,7 +62,8 @@ def decode_page(blob: bytes | None) -> Contents | None:
     """None unless it is a page, and whole."""
     if not blob or not blob.startswith(PAGE_TAG) or len(blob) < _CHECKSUM.size + _PAGE.size:
         return None
-    body = memoryview(blob)[_CHECKSUM.size :]
+    # A copy, since numba compiles anew for arrays that are read-only.
+    body = memoryview(bytearray(blob))[_CHECKSUM.size :]
     if zlib.crc32(body) != checksum_of(blob):
         return None
     width, last_step, last_age, pace, checkpoint, held, issued = _PAGE.unpack_from(body)
