@@ -87,7 +87,7 @@ def features_of(
 def paces(features: Floats) -> Floats:
     """The share of the distance left that the recent slope covers in as long again as the life."""
     slopes = features[:, COURSE_FEATURES + FIT_FEATURES * POWERS.index(3.0) + 1]
-    return np.sinh(slopes) / np.float32(-3)
+    return (np.sinh(slopes) / -3).astype(np.float32)
 
 
 @inner_kernel
