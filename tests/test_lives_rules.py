@@ -167,3 +167,9 @@ def test_condensed_steps_fold_as_their_samples_did_and_so_do_those_after_them(on
         old = samples["at"] < days * DAY
         means = RULES.condensed(samples[old], samples[:0])
         np.testing.assert_array_equal(readings(joined(means, samples[~old])), readings(samples))
+
+
+def test_a_value_half_way_to_a_stop_is_left_out():
+    flows = [(n / 64, 0, 50 * (n < 4), NONE) for n in (0, 2, 4)]
+    found, _ = folded([*flows, (1 / 64, NONE, NONE, 60), (3 / 64, NONE, NONE, 20)])
+    assert found.values.tolist() == [[0, 50, 60]]

@@ -220,3 +220,9 @@ async def test_a_restarted_counter_passes_the_old_life_s_end(fleet, model, old, 
     ages = np.sort(arrival)
     assert (await fleet.life("a", None)).ages.tolist() == ages.tolist()
     assert estimate(await prediction(fleet, "a")) == near(scored(model, ages, new[ages - 1])[-1])
+
+
+async def test_a_dated_new_life_may_be_first_heard_of_late(fleet, old, new):
+    await fleet.ingest(counted("a", range(1, 61), old, FIRST_DAY + DAY * np.arange(60)))
+    outcome = await fleet.ingest(counted("a", [45], new[44:45], [FIRST_DAY + 110 * DAY]))
+    assert (outcome.predictions["a"]["life"], outcome.predictions["a"]["readings"]) == (2, 1)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from rulstream.errors import InvalidInput, NotFound
+from rulstream.lives.events import Event
 from rulstream.model.runtime import Model
 from rulstream.readings import Readings, timestamp
 from tests.fleet.fleets import (
@@ -158,3 +159,21 @@ async def test_a_long_stop_takes_nothing_from_a_life(replicas_of, tmp_path, mani
     await fleet.ingest(sampled("a", times[20:], np.zeros((10_000, values.shape[1]), np.float32)))
     assert estimate(await prediction(fleet, "a")) == estimate(before)
     assert [len(life.rows) for life in (await fleet.lives(["a"]))[0]] == [20]
+
+
+async def test_a_jump_in_a_step_that_is_not_yet_shown_is_not_healthy(timed, manifest):
+    times, values = (part[:41] for part in samples_of(manifest, 1, 250))
+    values[40, 6] += 300
+    served = (await timed.ingest(sampled("a", times, values))).predictions["a"]
+    assert (served["cycle"], served["status"]) == (10, "unknown")
+    assert served["reasons"][-1]["sensor"] == manifest.column_names[6]
+    event = await timed.add_event("a", Event("sensor_fault", cycle=9, sensor="sensor_4"))
+    assert event["time"] == timestamp(times[35])
+    assert (await prediction(timed, "a"))["status"] == "healthy"
+
+
+async def test_a_machine_stands_from_its_real_stop_though_its_rule_failed_before(timed, manifest):
+    times, values = (part[:9] for part in samples_of(manifest, 1, 250, hours=[12]))
+    values[4:, -1] = values[7:] = 0
+    served = (await timed.ingest(sampled("a", times, values))).predictions["a"]
+    assert (served["cycle"], served["standing_since"]) == (7, timestamp(times[7]))

@@ -11,6 +11,7 @@ from rulstream import schemas
 from rulstream.errors import Conflict, InvalidInput, NotFound
 from rulstream.fleet.history import History
 from rulstream.fleet.reading_edits import TOO_MANY_LIVES
+from rulstream.fleet.replay import readings_of
 from rulstream.lives.events import ABOUT_A_SENSOR, TAKING_IN_HAND, Event, sensor_place
 from rulstream.lives.samples import joined, merge
 from rulstream.model.bundle import STATUSES
@@ -24,7 +25,7 @@ JUST_AFTER = 0.001  # seconds
 def checked(history: History, event: Event) -> Event:
     """With its sensor under the model's name."""
     sensors = history.advancer.manifest.sensors
-    if history.advancer.rules and (event.cycle or event.life):
+    if history.advancer.rules and (event.cycle or event.life) and event.kind == "overhaul":
         raise InvalidInput("cycle: this model counts cycles from times, so give `time`")
     if event.life and event.life > len(history.lives):
         raise Conflict(f"life: engine {history.engine_id!r} is only in life {len(history.lives)}")
@@ -50,6 +51,8 @@ async def record(history: History, event: Event) -> tuple[Event, list[str]]:
     notices = [created] if history.is_empty else []
     if event.kind == "overhaul":
         return await _record_overhaul(history, event, notices), notices
+    if history.advancer.rules and (event.cycle or event.life):
+        event = await _dated(history, event)
     event = _stamped(_anchored(history, event))
     history.events.append(event)
     await _reopen_at(history, event)
@@ -72,6 +75,16 @@ def _retried(history: History, stored: Event, event: Event) -> Event:
             f"{str(stored.failed).lower()}. To change that, correct its event {stored.id!r}."
         )
     return stored
+
+
+async def _dated(history: History, event: Event) -> Event:
+    """A timed engine's cycles move with its overhauls, so the event takes that reading's time."""
+    if event.time is None and event.cycle:
+        rows, _ = await readings_of(history, event.life - 1 if event.life else history.last, None)
+        if (row := int(rows.cycles.searchsorted(event.cycle))) == len(rows):
+            raise InvalidInput(f"cycle: the life has not reached {event.cycle}, so give `time`")
+        event = replace(event, time=float(rows.times[row]))
+    return replace(event, cycle=None, life=None)
 
 
 def _anchored(history: History, event: Event) -> Event:

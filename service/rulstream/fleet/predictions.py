@@ -56,6 +56,11 @@ def describe(engines: Engines, heads: Heads) -> list[Prediction]:
         elif ahead == ahead:
             where = timestamp(ahead) if manifest.timing else f"cycle {ahead:.0f}"
             _add_doubt(predictions[n], set_aside_text(where))
+    for n in progress["far_sensor"].nonzero()[0].tolist() if manifest.timing else ():
+        name = manifest.sensors[progress["far_sensor"][n] - 1].name
+        value = float(f"{progress['far_value'][n]:.6g}")
+        text = f"{name} has jumped to {value:g} in the latest step, which is not yet half full"
+        _add_doubt(predictions[n], text, name, value)
     if rule := heads.advancer.unwatched_rule:
         told = shown["values"][:, sample_columns(manifest).index(rule.column)]
         for n in np.flatnonzero(~runs(rule, told) & (shown["count"] > 0)).tolist():
@@ -65,9 +70,11 @@ def describe(engines: Engines, heads: Heads) -> list[Prediction]:
     return cast(list[Prediction], predictions)
 
 
-def _add_doubt(prediction: dict[str, Any], text: str) -> None:
-    unnamed = dict.fromkeys(("sensor", "value", "expected", "since"))
-    prediction["reasons"].append({"kind": "uncertain", **unnamed, "text": text})
+def _add_doubt(
+    prediction: dict[str, Any], text: str, sensor: str | None = None, value: float | None = None
+) -> None:
+    reason = {"kind": "uncertain", "sensor": sensor, "value": value, "expected": None}
+    prediction["reasons"].append(reason | {"since": None, "text": text})
     prediction["warnings"].append(text)
 
 

@@ -74,6 +74,9 @@ async def _absorb(history: History, other: History) -> None:
     later = len(history.lives) - len(other.lives)
     for event in other.events:
         if event.kind != "overhaul":
+            same_id = history.catalogue.event(event.id)
+            if same_id and same_id.recorded_at != event.recorded_at:
+                raise Conflict(f"both names have an event {event.id!r}: withdraw one of them first")
             await event_edits.record(
                 history, replace(event, life=event.life and event.life + later)
             )

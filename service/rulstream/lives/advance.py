@@ -17,7 +17,7 @@ from rulstream.lives.jumps import BEYOND_BELIEF_CAPS
 from rulstream.lives.samples import SAMPLE, Records, as_counted, counted_type, widened
 from rulstream.lives.steps import StepRules, mark_overruled, sample_columns, unwatched_rule
 from rulstream.lives.timeline import model_cycles
-from rulstream.model.outputs import EVIDENCE, LOWER, RUL, UPPER
+from rulstream.model.outputs import ABNORMAL, EVIDENCE, LOWER, RUL, STANDING, TOWARDS_LIMIT, UPPER
 from rulstream.model.runtime import Model
 from rulstream.model.verdict import doubt
 from rulstream.readings import Readings
@@ -28,6 +28,7 @@ Who = Ints | slice
 Given = tuple[Ints, Doubles, Floats, Ints]
 """The cycles, times and values of some engines' readings, and how many each engine has."""
 EVERYONE = slice(None)
+JUMP_SPREADS = 3
 
 
 @dataclass(slots=True)
@@ -74,6 +75,7 @@ class Advancer:
         self._is_as_stored = self.columns.tolist() == list(range(self.width))
         self.rules = StepRules.of(manifest, self.columns) if manifest.timing else None
         self.unwatched_rule = unwatched_rule(manifest)
+        self._spreads = model.conditions.spread.min(axis=0)
         self.far = BEYOND_BELIEF_CAPS * manifest.cap
         self.record_type = SAMPLE if self.rules else counted_type(self.width)
         self.shown = "shown" if self.rules else "last"
@@ -102,6 +104,8 @@ class Advancer:
                 *timed,
                 ("last", reading),
                 ("state", "<f4", (model.state_size,)),  # the model's, after `last`
+                ("far_sensor", "<i4"),  # from 1: one that is far out in a step that is not shown
+                ("far_value", "<f4"),
             ]
         )
 
@@ -199,7 +203,10 @@ class Advancer:
             given = ages[who], times[who], means[who], np.ones(count, np.int64)[who]
             outputs, _ = self._score(progress, who, given, events)
             _note(shown, who, last["count"][who] + 1, Scored(*given[:3], outputs))
-        progress["heard"], progress["ahead"] = times[:count], np.nan
+        progress["heard"], progress["ahead"], progress["far_sensor"] = times[:count], np.nan, 0
+        if folding.FILLING in seen:
+            filling = (kinds == folding.FILLING).nonzero()[0]
+            self._look_ahead(progress, filling, ages, times, means, events)
         progress["standing_since"] = facts[:count, folding.STANDS_SINCE]
         if folding.FAR_AHEAD in seen:
             far = (kinds == folding.FAR_AHEAD).nonzero()[0]
@@ -207,6 +214,38 @@ class Advancer:
         return Advanced(
             scored, kinds == folding.OUT_OF_ORDER if folding.OUT_OF_ORDER in seen else None
         )
+
+    def _look_ahead(
+        self,
+        progress: Records,
+        who: Ints,
+        ages: Ints,
+        times: Doubles,
+        means: Floats,
+        events: Events,
+    ) -> None:
+        """A step that is too thin to be shown still keeps its engine from being healthy, if a
+        sensor has jumped since the last reading and is abnormal or past its limit."""
+        manifest, sensors = self.manifest, slice(len(self.manifest.settings), self._inputs)
+        jumps = (
+            np.abs(means[who, sensors] - progress["last"]["values"][who, sensors]) / self._spreads
+        )
+        if not (jumped := (jumps > JUMP_SPREADS).any(axis=1)).any():
+            return
+        who, jumps, conditions = who[jumped], jumps[jumped], self.model.conditions
+        # The step's settings may not have come yet, so a level that fits any condition passes.
+        drifts = np.abs(means[who, None, sensors] - conditions.healthy) / conditions.spread
+        jumps = np.minimum(jumps, drifts.min(axis=1))
+        given = ages[who], times[who], means[who], np.ones(len(who), np.int64)
+        outputs, _ = self._score(progress, who, given, events)
+        findings = outputs[:, manifest.quantiles.stop :]
+        departed = outputs[:, manifest.sensor_columns(STANDING)] >= TOWARDS_LIMIT
+        jumps = np.where(departed & (jumps > JUMP_SPREADS), jumps, 0)
+        far = jumps.any(axis=1) & ((findings[:, ABNORMAL] > 0) | (findings[:, EVIDENCE] < 0))
+        who, places = who[far], jumps[far].argmax(axis=1)
+        progress["far_sensor"][who] = places + 1
+        progress["far_value"][who] = means[who, sensors.start + places]
+        doubt(manifest, progress["shown"]["outputs"], who)
 
     def set_aside(self, progress: Records, who: Ints, positions: Doubles) -> None:
         """Note that these engines have a reading that lies too far ahead to be believed."""

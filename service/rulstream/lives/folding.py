@@ -145,6 +145,8 @@ def _take(
         table[HELD_STATE, recipe.rule], state[STANDING_SINCE], state[RULE_REPEATS] = 1, np.nan, 0
     elif column == NO_VALUE and value:
         state[RULE_REPEATS] = value == IT_REPEATS
+    if recipe.rule >= 0 and not table[HELD_STATE, recipe.rule] and np.isnan(state[STANDING_SINCE]):
+        state[STANDING_SINCE] = time  # the step before was running after all
     if column < 0:
         return
     _add_up(recipe, table, column)
@@ -182,7 +184,10 @@ def _tell(
     table[HELD_STATE, column] = told
     for other in range(table.shape[1]):
         since = time - table[LATEST_TIME, other]
-        if since <= recipe.together and since < table[LATEST_TIME, other] - time_before:
+        before = table[LATEST_TIME, other] - time_before
+        # A value half way to a stop may be of the standstill.
+        is_nearer = since < before or (since == before and column == recipe.rule and not told)
+        if since <= recipe.together and is_nearer:
             table[FIRST_TOLD + k, other] = told
 
 
@@ -262,7 +267,8 @@ def _close(
     size, width = _read(recipe, table, mode if ran else len(table) - 2, means)
     _read_states(recipe, table, mode, ran, means)
     if not ran and _others_run(recipe, means):
-        ran = True  # its rule's value is kept as it was sent, for the watch to name
+        # Its rule's value is kept as it was sent, for the watch to name.
+        ran, state[STANDING_SINCE] = True, np.nan
     else:
         facts[STANDS_SINCE] = state[STANDING_SINCE]
 

@@ -164,8 +164,8 @@ class Placer:
         return earliest, latest
 
     def _restarts(self, index: int, reading: Reading) -> bool:
-        """A counter has restarted if the latest reading by date has under half of the cycles that
-        the two before it had."""
+        """A counter has restarted if the latest reading by date falls back below the two before
+        it: to a cycle that has other values, or to under half."""
         life, cycle = self.lives[index], reading.cycle
         if self._replace and cycle in life.readings:
             return False
@@ -176,7 +176,8 @@ class Placer:
                 "report that life's overhaul with its time, or give `life`"
             )
         is_latest = index == len(self.lives) - 1 and reading.time > life.last_time
-        return is_latest and 2 * cycle <= life.top[0] and not life.holds(reading)
+        falls_back = cycle <= life.top[0] and (cycle in life.readings or 2 * cycle <= life.top[0])
+        return is_latest and falls_back and not life.holds(reading)
 
     def _life_by_cycle(self, cycle: int, last: int) -> int:
         new, index = self.lives[last], last - 1

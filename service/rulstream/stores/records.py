@@ -59,7 +59,7 @@ class HeadFormat:
             + _offset(self.type["progress"], self._shown)
             + _offset(reading, "outputs")
         )
-        parts = advancer.model.key, advancer.manifest.timing, advancer.columns.tolist()
+        parts = advancer.model.key, advancer.manifest.timing, advancer.columns.tolist(), self.type
         self._key = hashlib.sha256(repr(parts).encode()).digest()[:8]
         self.key = int.from_bytes(self._key, "little")
         """Names all that a checkpoint or a head's progress depends on."""
