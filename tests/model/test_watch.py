@@ -248,6 +248,17 @@ def test_no_kind_of_array_makes_a_request_wait_for_the_compiler(model, values):
     assert len(watch_lives.signatures) == compiled == 1
 
 
+@pytest.mark.parametrize(("readings", "status"), [(1, "unknown"), (100, "healthy")])
+def test_a_jump_towards_a_limit_is_no_trend(tmp_path_factory, readings, status):
+    model = Model.load(trained(tmp_path_factory, "limits"))
+    table = sound_rows(1, 1, 1000)[:500]
+    values = np.array([[row[name] for name in model.manifest.column_names] for row in table], "f4")
+    values[30:, 0] += (np.arange(1, 471) / readings).clip(max=1) * 1.2
+    found = told(model, values)
+    assert "abnormal" not in {one["status"] for one in found} and found[-1]["status"] == status
+    assert [one["sensor"] for one in found[-1]["reasons"]] == ["vibration"] * (status == "unknown")
+
+
 def test_an_outage_is_named(model, values):
     cycles = np.delete(np.arange(1, 142), np.s_[100:140])
     assert last(model, values, cycles)["warnings"] == ["cycles 101 to 140 had no usable reading"]

@@ -39,6 +39,7 @@ HELD_AT = 1.3
 # Wear may go further, but an engine is never healthy with a sensor this many spreads from healthy,
 # once or for longer, or this rough.
 FAR_ONCE, FAR_FOR_LONGER, FAR_ROUGH = 8.0, 3.5, 2.0
+JUMP = 1.5  # times its limit, from one reading to the next
 FEW_READINGS = 8  # a past of so many counts half
 LEARNING_READINGS = 12
 READINGS_REMEMBERED = 16
@@ -174,13 +175,14 @@ def _watch(
     anomaly, trusted, heeded, abnormal, towards = 0.0, 0, 0, 0, 0
     for n in range(sensors):
         standing, out_for, residual = work.standing[n], memory[OUT_FOR, n], work.drift[n]
-        is_trusted = False
+        is_trusted = nears_limit = False
         if standing == out.BELIEVED:
             standing, residual = _judge(tables, n, levels[SPREAD, n], gap, memory, work)
-            is_trusted = standing <= out.FAR
-            if standing != out.TOWARDS_LIMIT:
+            is_trusted = work.score[n] <= 1
+            nears_limit = not is_trusted and standing != out.DEPARTED
+            if is_trusted or standing == out.DEPARTED:
                 anomaly = max(anomaly, work.score[n])
-            if not is_trusted and out_for <= 0:
+            if not is_trusted and out_for * memory[OUT_FOR, n] <= 0:
                 # What upsets one sensor may have touched the others, too little to show.
                 skip = out.UPSET
         elif out_for:  # and nothing has shown that it is mended
@@ -196,13 +198,13 @@ def _watch(
             trusted, heeded = trusted + 1, heeded + 1
         else:
             passed[2 + settings + n] = np.nan
-            heeded += standing != out.IGNORED and standing != out.TOWARDS_LIMIT
+            heeded += standing != out.IGNORED and not nears_limit
         if standing != out.BELIEVED:
             since = memory[STILL_FOR, n] if standing == out.FROZEN else abs(memory[OUT_FOR, n]) - 1
             found[out.SINCE, n] = max(since, 0)
             findings[out.DOUBT] = max(findings[out.DOUBT], standing == out.FAR)
             abnormal += standing == out.DEPARTED
-            towards += standing == out.TOWARDS_LIMIT
+            towards += nears_limit
     output[out.ANOMALY], findings[out.ABNORMAL] = anomaly, abnormal
     # Where a third of the sensors depart, the others are probably off too.
     if skip == out.USED and (trusted + towards <= 2 * abnormal or 3 * trusted < heeded):
@@ -410,6 +412,7 @@ def _judge(
     for view in range(FAST, VIEWS):
         if ratios[view] > (HELD_AT if memory[OUT_FOR, n] > 0 else 1):
             memory[view - FAST, n] *= HELD_AT / ratios[view]
+    has_jumped = memory[OUT_FOR, n] < 0 or (not memory[OUT_FOR, n] and ratios[PAST] > JUMP)
     memory[OUT_FOR, n] = _longer(memory[OUT_FOR, n], gap)
     if ratios[SLOW + OTHERS] > 1:
         # The others will tell when it is mended. Its own past will be out of date by then.
@@ -419,6 +422,9 @@ def _judge(
     residual = from_others if worst == ROUGH else residuals[worst % 3]
     moves = memory[STILL_FOR, n] <= tables.habits[FROZEN_AFTER, n]
     if moves and _is_towards_limit(tables, n, views[FAST + LEVEL if worst == ROUGH else worst]):
+        if has_jumped:  # The forecast follows trends, and sees none in a step.
+            memory[OUT_FOR, n] *= -1
+            return out.FAR, residual
         return out.TOWARDS_LIMIT, residual
     return out.DEPARTED, residual
 
