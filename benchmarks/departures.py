@@ -64,8 +64,8 @@ def _seen(model: Model, lives: Labelled, kind: str, size: float) -> Doubles:
     values = lives.values.copy()
     values[rows, column] += (along > 0) * shapes.get(kind, 1) * sign * size * spread
     if kind == "peg":
-        last = values[lives.lasts[lives.owners], column]
-        values[rows, column] = np.where(along > 0, last, values[rows, column])
+        furthest = np.fmax.reduceat(sign * values[rows, column], lives.starts)[lives.owners]
+        values[rows, column] = np.where(along > 0, sign * furthest, values[rows, column])
     outputs = lives.with_values(values).scored_by(model)[lives.lasts]
     findings = outputs[:, manifest.quantiles.stop :]
     standing = outputs[:, manifest.sensor_columns(STANDING)][np.arange(CASES), sensor]

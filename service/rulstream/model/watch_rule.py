@@ -35,7 +35,8 @@ LEVEL, OTHERS, PAST = range(3)
 FAST, SLOW, ROUGH = 3, 6, 9
 FAST_WEIGHT, ROUGH_WEIGHT, SLOW_WEIGHT = (np.float32(1 / n) for n in (4, 8, 16))
 # An average that passes its limit is held this far past it, so it neither flickers nor winds up.
-HELD_AT = 1.3
+# An erratic sensor has some good readings by chance, so its roughness may go further.
+HELD_AT, ROUGH_HELD_AT = 1.3, 2.0
 # Wear may go further, but an engine is never healthy with a sensor this many spreads from healthy,
 # once or for longer, or this rough.
 FAR_ONCE, FAR_FOR_LONGER, FAR_ROUGH = 8.0, 3.5, 2.0
@@ -365,9 +366,10 @@ def _view(tables: Tables, precision: Doubles, gap: float, state: Floats, work: W
         fast[n] = state[n] + FAST_WEIGHT * (tame - state[n])
         slow[n] = was_slow[n] + SLOW_WEIGHT * (tame - was_slow[n])
     rough, was_rough = views[ROUGH * sensors :], state[(ROUGH - FAST) * sensors :]
-    was_others, most = state[OTHERS * sensors :], limits[HIGH, OTHERS * sensors :]
+    was_others, of_others = state[OTHERS * sensors :], limits[:, OTHERS * sensors :]
     for n in range(sensors):
-        change = min(abs(others[n] - was_others[n]), most[n])
+        most = max(-of_others[LOW, n], of_others[HIGH, n])
+        change = min(abs(others[n] - was_others[n]), most)
         rough[n] = was_rough[n] + ROUGH_WEIGHT * (change - was_rough[n])
         work.score[n] = 0
     for n in range(VIEWS * sensors):
@@ -410,7 +412,10 @@ def _judge(
         return out.BELIEVED, from_others
 
     for view in range(FAST, VIEWS):
-        if ratios[view] > (HELD_AT if memory[OUT_FOR, n] > 0 else 1):
+        most = ROUGH_HELD_AT if view == ROUGH else HELD_AT
+        if ratios[view] > most:
+            memory[view - FAST, n] *= most / ratios[view]
+        elif 1 < ratios[view] < HELD_AT and memory[OUT_FOR, n] <= 0:
             memory[view - FAST, n] *= HELD_AT / ratios[view]
     has_jumped = memory[OUT_FOR, n] < 0 or (not memory[OUT_FOR, n] and ratios[PAST] > JUMP)
     memory[OUT_FOR, n] = _longer(memory[OUT_FOR, n], gap)
