@@ -104,6 +104,17 @@ def test_an_overhaul_is_back_dated_corrected_and_withdrawn(page, url, http, mani
     expect(page.locator("#readings")).to_have_text("150")
 
 
+def test_an_overhaul_that_only_the_readings_show_is_settled_by_a_person(page, url, http, manifest):
+    for seed, first_day in [(5, 90), (6, 40)]:
+        sent = rows(manifest, "restarted", life(manifest, seed, 180)[:30])
+        post(http, url, [row | {"time": days_ago(first_day - row["cycle"])} for row in sent])
+    page.goto(f"{url}/#/?engine=restarted")
+    expect(page.locator("#engine-warnings")).to_contain_text('press "It had failed" or')
+    press(page, "It had failed", entry(page, "only the readings show"))
+    confirm(page, "Life 1 counts as ended by a failure", "now counts")
+    expect(page.locator("#engine-warnings")).not_to_contain_text("no overhaul was reported")
+
+
 def test_what_someone_else_has_changed_is_shown_before_anything_is_done(page, url, http, manifest):
     values, engine = life(manifest, 2, 180), f"{url}/v1/engines/shared"
     post(http, url, rows(manifest, "shared", values[:90]))

@@ -129,13 +129,13 @@ function sensorForm(title, place, effect) {
 }
 
 /** An action on a stored event, which someone else may have withdrawn or corrected meanwhile. */
-const onEvent = (title, effect) => (eventId) => (first, { words }) => ({
+const onEvent = (title, effect) => (subject) => (first, { words }) => ({
   title,
   fields: [],
   effect(state) {
-    const event = state.events.find(({ id }) => id === eventId);
+    const event = state.events.find(({ id }) => id === subject.id);
     if (!event) return { text: "That event has already been withdrawn. There is nothing left to do." };
-    return effect(event, `${state.path}/events/${encodeURIComponent(eventId)}`, `"${eventName(event)}"${whenOf(event, words)}`);
+    return effect(event, `${state.path}/events/${encodeURIComponent(subject.id)}`, `"${eventName(event)}"${whenOf(event, words)}`, subject);
   },
 });
 
@@ -154,11 +154,11 @@ export const withdraw = onEvent("Withdraw this event?", (event, path, name) => {
   };
 });
 
-export const correctOutcome = onEvent("Correct how this life ended?", ({ life, failed }, path) => {
-  const outcome = failed ? "a planned overhaul" : "a failure";
+export const correctOutcome = onEvent("Correct how this life ended?", ({ life }, path, _, { failed }) => {
+  const outcome = failed ? "a failure" : "a planned overhaul";
   return {
     text: `Life ${life} counts as ended by ${outcome}, in the export and the live scores. Its end and its readings stay.`,
-    request: (by) => send("PATCH", path, { failed: !failed, by }),
+    request: (by) => send("PATCH", path, { failed, by }),
     done: `Life ${life} now counts as ended by ${outcome}.`,
   };
 });

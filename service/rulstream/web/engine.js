@@ -56,7 +56,7 @@ export function draw({ prediction, horizon, events, details }, wanted, context) 
     hash: link({ engine: "", life: "", horizon: "" }),
     textContent: wanted.view === "plan" ? "← Plan" : "← Fleet",
   });
-  drawHeading(wanted.engine, prediction, details, context);
+  drawHeading(wanted.engine, prediction, events, details, context);
   drawLives(details, Boolean(prediction));
   for (const card of document.querySelectorAll(".of-now")) card.hidden = !current;
   byId("drivers-card").hidden = !current || prediction.status === "abnormal" || !context.manifest.has_wear_model;
@@ -70,14 +70,14 @@ export function draw({ prediction, horizon, events, details }, wanted, context) 
   return "engine";
 }
 
-function drawHeading(engineId, prediction, { history, openLife }, context) {
+function drawHeading(engineId, prediction, events, { history, openLife }, context) {
   const { silent } = prediction ? lastHeard(prediction, context.summary) : {};
   const status = prediction?.status ?? (openLife > 1 ? "shop" : "standing");
   byId("engine").className = `view is-${status}${silent ? " is-silent" : ""}`;
   fill(byId("engine-id"), make("bdi", engineId));
   const inHand = prediction?.in_hand && make("span.tag", `In hand: ${inHandText(prediction.in_hand, context.words)}`);
   fill(byId("engine-status"), statusBadge(status), silent && statusBadge("silent"), inHand);
-  const notices = history.life === openLife && prediction ? noticesOf(prediction, history.readings, context) : [make("p.notice.past", ending(history, prediction, context.words))];
+  const notices = history.life === openLife && prediction ? noticesOf(prediction, history.readings, context) : [make("p.notice.past", ending(history, events, prediction, context.words))];
   fill(byId("engine-warnings"), ...notices);
 }
 
@@ -105,11 +105,12 @@ function noticesOf(prediction, readings, { canWrite, summary, words }) {
   ];
 }
 
-function ending(history, prediction, words) {
-  if (history.failed === null) return `This ${words.noun} has not been seen running${history.life > 1 ? " since its last overhaul" : ""}.`;
+function ending(history, events, prediction, words) {
+  const end = events.find(({ kind, life }) => kind === "overhaul" && life === history.life);
+  if (!end) return `This ${words.noun} has not been seen running${history.life > 1 ? " since its last overhaul" : ""}.`;
   const last = history.readings.at(-1);
   return (
-    `Life ${history.life} ended ${history.failed ? "in a failure" : "with a planned overhaul"}` +
+    `Life ${history.life} ended ${{ true: "in a failure", false: "with a planned overhaul", null: "with no record of how" }[end.failed]}` +
     (history.ended_at ? ` on ${words.moment(history.ended_at)}.` : ".") +
     (last ? ` Its last reading was at ${words.when(last)}.` : "") +
     (prediction ? "" : ` This ${words.noun} has not been seen running since its last overhaul.`)

@@ -1,7 +1,7 @@
 // The plan's form. The address holds the terms in force; the form may hold others, and then says so.
 
 import { amend } from "./address.js";
-import { byId, fill, settle } from "./elements.js";
+import { askAgain, byId, fill, settle } from "./elements.js";
 
 const TERMS = ["failure_cost", "review_every", "lead", "first_review", "slots"];
 const SPANS = ["review_every", "lead"];
@@ -80,5 +80,7 @@ function noteTyping() {
 form.addEventListener("input", noteTyping);
 form.addEventListener("submit", (event) => {
   event.preventDefault();
+  drawnFor = null; // the address may stay as it is, as when a default was only cleared
   amend(typed());
+  askAgain();
 });

@@ -4,7 +4,7 @@ import { byId, button, fill, make } from "./elements.js";
 
 export function eventName({ kind, failed, sensor }) {
   return {
-    overhaul: failed ? "Overhaul after a failure" : "Planned overhaul",
+    overhaul: { true: "Overhaul after a failure", false: "Planned overhaul", null: "Overhaul that only the readings show" }[failed],
     sensor_fault: `${sensor} is broken`,
     new_normal: `New normal for ${sensor}`,
     note: "Note",
@@ -34,8 +34,9 @@ export function drawTimeline(events, { canWrite, words }) {
     const stillBroken = kind === "sensor_fault" && !events.slice(events.length - newer).some((later) => later.sensor === sensor);
     const controls = [
       stillBroken && button("It is repaired", "newNormal", { sensor }),
-      kind === "overhaul" && button(event.failed ? "It had not failed" : "It had failed", "correctOutcome", id),
-      button("Withdraw", "withdraw", id),
+      kind === "overhaul" && event.failed !== true && button("It had failed", "correctOutcome", { id, failed: true }),
+      kind === "overhaul" && event.failed !== false && button("It had not failed", "correctOutcome", { id, failed: false }),
+      button("Withdraw", "withdraw", { id }),
     ];
     const heading = make("p", make("b", eventName(event)), whenOf(event, words));
     const text = make("div", heading, note && make("p.remark", note), make("p.quiet", facts.filter(Boolean).join(" · ")));

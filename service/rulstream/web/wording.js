@@ -10,10 +10,8 @@ const LABELS = [
   [/\breview_every\b/g, '"Review every"'],
   [/\bfirst_review\b/g, '"First review"'],
   [/\blead\b(?= and|:|,| 0)/g, '"Lead time"'],
-  [/\b(?:an? )?`?sensor_fault`?(?: event)?/g, '"The sensor is broken"'],
-  [/\b(?:an? )?`?new_normal`?(?: event)?/g, '"This is the new normal"'],
-  [/\bwithdraw (?:it|the reading)\b/g, 'use "Remove a reading"'],
-  [/\breport (?:the|an|its) overhaul\b/g, 'use "Record an overhaul"'],
+  [/\bwithdraw it\b/g, 'use "Remove a reading"'],
+  [/\breport it, and say whether .*/, 'press "It had failed" or "It had not failed" in its timeline'],
 ];
 const QUOTED = /(?<!\w)(?:'[^']*'|"[^"]*")(?!\w)/;
 const RFC_3339 = /\b\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)/g;
