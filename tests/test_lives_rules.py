@@ -13,7 +13,7 @@ from rulstream.lives.samples import joined, merge
 from rulstream.lives.steps import StepRules
 from rulstream.lives.timeline import Overhauls, fold_history, lives_of
 from rulstream.model.bundle import Column
-from rulstream.model.timing import RunningRule, Timing
+from rulstream.model.timing import RunningRule, Timing, Witness
 from rulstream.model.watch import Answer
 
 HOUR, DAY, NONE = 3600, 24 * 3600, np.nan
@@ -173,3 +173,15 @@ def test_a_value_half_way_to_a_stop_is_left_out():
     flows = [(n / 64, 0, 50 * (n < 4), NONE) for n in (0, 2, 4)]
     found, _ = folded([*flows, (1 / 64, NONE, NONE, 60), (3 / 64, NONE, NONE, 20)])
     assert found.values.tolist() == [[0, 50, 60]]
+
+
+def test_witnesses_overrule_a_stop_of_most_of_a_step_or_when_only_some_are_heard():
+    witnesses = tuple(Witness(column=name, low=40) for name in ("heat", "noise", "power"))
+    timing = RULES.timing.model_copy(update={"witnesses": witnesses})
+    rules, log = StepRules(timing, ["flow", "heat", "noise", "power"]), Overhauls.none()
+    rows = [(50, 60, 60, 60), (0, 90, 90, 90), (0, 90, 90, 90)]
+    rows += [(50, 60, 60, 60), (0, 20, 0, 0), (0, 20, 0, 0)] + [(0, NONE, 70, NONE)] * 3
+    found, _ = fold_history(
+        rules, np.zeros(9, int), np.arange(9) * 8.0 * HOUR, np.float32(rows), log
+    )
+    assert found.values[:, [0, 2]].tolist() == [[0, 90], [50, 60], [0, 70]]

@@ -226,3 +226,13 @@ async def test_a_dated_new_life_may_be_first_heard_of_late(fleet, old, new):
     await fleet.ingest(counted("a", range(1, 61), old, FIRST_DAY + DAY * np.arange(60)))
     outcome = await fleet.ingest(counted("a", [45], new[44:45], [FIRST_DAY + 110 * DAY]))
     assert (outcome.predictions["a"]["life"], outcome.predictions["a"]["readings"]) == (2, 1)
+
+
+@pytest.mark.parametrize("named", [None, 11])
+async def test_withdrawing_the_reading_that_began_a_life_undoes_that_life(fleet, new, named):
+    days = FIRST_DAY + DAY * np.arange(63)
+    await fleet.ingest(counted("a", range(1, 61), new[:60], days[:60]))
+    await fleet.ingest(counted("a", [6], new[60:61], days[60:61], life=named))
+    await fleet.ingest(counted("a", [61, 62], new[60:62], days[61:]))
+    await fleet.withdraw_reading("a", 6)
+    assert (await is_at(fleet, new, 62))["life"] == 1 and await fleet.events("a") == []

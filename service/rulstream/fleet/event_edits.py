@@ -12,6 +12,7 @@ from rulstream.errors import Conflict, InvalidInput, NotFound
 from rulstream.fleet.history import History
 from rulstream.fleet.reading_edits import TOO_MANY_LIVES
 from rulstream.fleet.replay import readings_of
+from rulstream.fleet.revision import settle
 from rulstream.lives.events import ABOUT_A_SENSOR, TAKING_IN_HAND, Event, sensor_place
 from rulstream.lives.samples import joined, merge
 from rulstream.model.bundle import STATUSES
@@ -286,6 +287,16 @@ async def withdraw(history: History, event: Event) -> schemas.Event:
         await _reopen_at(history, event)
     history.events.remove(event)
     return was
+
+
+async def withdraw_unfounded(history: History) -> None:
+    """An overhaul that only the readings showed goes, once they no longer show it."""
+    await settle(history)
+    while history.last and (end := history.ends()[-1]).is_unreported:
+        cycles = (await history.records_from(history.last))["at"]
+        if len(cycles) and cycles[0] <= history.lives[-2].last_cycle:
+            return
+        await withdraw(history, end)
 
 
 async def _join(history: History, index: int) -> None:

@@ -97,7 +97,11 @@ class Fleet(Queries):
     async def withdraw_reading(
         self, engine_id: str, cycle: int | None = None, time: float | None = None
     ) -> None:
-        await self._edit(engine_id, lambda one: withdraw_reading(one, cycle, time))
+        async def withdraw(history: History) -> None:
+            await withdraw_reading(history, cycle, time)
+            await event_edits.withdraw_unfounded(history)
+
+        await self._edit(engine_id, withdraw)
 
     async def rename(self, engine_id: str, to: str) -> None:
         await rename(self.engines, engine_id, to)

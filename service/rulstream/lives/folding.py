@@ -264,9 +264,14 @@ def _close(
         if _size(recipe, table, other) > _size(recipe, table, mode):
             mode = other
     ran = recipe.rule < 0 or _size(recipe, table, mode) > 0 or table[HELD_STATE, recipe.rule] > 0
+    if recipe.rule >= 0 and ran and table[-1].sum() > _size(recipe, table, mode):
+        # It stood for most of the step, by its rule, so the other sensors must agree with that too.
+        _read(recipe, table, len(table) - 2, means)
+        ran = not _others_run(recipe, means, True)
+        means[:] = np.nan
     size, width = _read(recipe, table, mode if ran else len(table) - 2, means)
     _read_states(recipe, table, mode, ran, means)
-    if not ran and _others_run(recipe, means):
+    if not ran and _others_run(recipe, means, recipe.needs_every_witness):
         # Its rule's value is kept as it was sent, for the watch to name.
         ran, state[STANDING_SINCE] = True, np.nan
     else:
@@ -320,11 +325,12 @@ def _read_states(recipe: Recipe, table: Doubles, mode: int, ran: bool, means: Fl
 
 
 @inner_kernel
-def _others_run(recipe: Recipe, means: Floats) -> bool:
+def _others_run(recipe: Recipe, means: Floats, needs_most_heard: bool) -> bool:
     witnesses = heard = running = 0
     for column in range(len(means)):
         witnesses += not np.isnan(recipe.witness_low[column])
         if not np.isnan(means[column] + recipe.witness_low[column]):
             heard += 1
             running += recipe.witness_low[column] <= means[column] <= recipe.witness_high[column]
-    return 2 * running > witnesses and (running == heard or not recipe.needs_every_witness)
+    is_most = 2 * running > (witnesses if needs_most_heard else heard)
+    return is_most and (running == heard or not recipe.needs_every_witness)
