@@ -128,7 +128,7 @@ def test_what_was_issued_is_never_rewritten(http, service, manifest, engine, val
 
 
 def test_answers_to_an_abnormal_sensor_survive_export_and_replay(
-    service, model, manifest, engine, tmp_path
+    service, http, model, manifest, engine, tmp_path
 ):
     values = shifted(model, shifted(model, steady_life(manifest, 300)[:60], 3, 20), 6, 20)
     broken, changed = manifest.sensors[3].name, manifest.sensors[6].name
@@ -151,8 +151,12 @@ def test_answers_to_an_abnormal_sensor_survive_export_and_replay(
         file = save(tmp_path / "export.csv", own)
         for _ in range(2):
             succeeds("replay", file, "--url", service.url)
-        assert len(client.events(f"{engine}-b")) == 2
-        assert estimate(client.rul(f"{engine}-b")) == near(estimate(answered))
+        posted = file.read_text().replace(f"{engine}-b", f"{engine}-c")
+        for _ in range(2):
+            http.post("/v1/readings", content=posted, headers={"content-type": "text/csv"})
+        for copy in (f"{engine}-b", f"{engine}-c"):
+            assert len(client.events(copy)) == 2
+            assert estimate(client.rul(copy)) == near(estimate(answered))
     (predicted,) = table(succeeds("predict", file).stdout)
     assert (predicted["status"], float(predicted["rul"])) == (
         answered["status"],

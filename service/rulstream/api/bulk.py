@@ -19,6 +19,7 @@ from rulstream.api.validation import Validator
 from rulstream.errors import Conflict, InvalidInput, TooLarge, Unavailable
 from rulstream.fleet.fleet import Fleet
 from rulstream.fleet.predictions import describe
+from rulstream.lives.events import Event
 from rulstream.messages.message import MOST_NOTED, unknown_text
 from rulstream.messages.options import Options
 from rulstream.messages.reader import Reader
@@ -47,6 +48,7 @@ class Parsed:
     rejected: list[Rejection] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     overhauls: list[Overhaul] = field(default_factory=list)
+    events: dict[str, list[Event]] = field(default_factory=dict)
     dated: bool = False
     """Whether the cycles were counted from each engine's first date in the request."""
 
@@ -165,7 +167,7 @@ def _from_table(body: bytes, manifest: Manifest, hints: Hints) -> Parsed:
     found = read_readings(body, manifest, hints, limits=LIMITS)
     parsed = Parsed([found.readings], np.asarray(found.indices).tolist(), notices=found.notices)
     parsed.dated = manifest.timing is None and found.times is not None
-    parsed.overhauls = found.overhauls
+    parsed.overhauls, parsed.events = found.overhauls, found.events
     for bad in found.bad:
         parsed.reject(bad.index, bad.detail)
     return parsed
@@ -208,6 +210,13 @@ async def _store(fleet: Fleet, parsed: Parsed, replace: bool) -> BulkReply:
                 # An engine whose every row was rejected is left as it was.
                 if overhaul.engine_id in latest:
                     reply["notices"].append(await _record(fleet, overhaul, latest))
+        for engine_id in parsed.events.keys() & latest.keys():
+            for event in parsed.events[engine_id]:
+                try:
+                    await fleet.add_event(engine_id, event.named())
+                except (Conflict, InvalidInput) as error:
+                    reply["notices"].append(f"An event of {engine_id!r} was not recorded: {error}")
+            (latest[engine_id],) = describe(fleet.engines, await fleet.current_heads([engine_id]))
         reply["predictions"] = list(latest.values())
     reply["rejected"].sort(key=lambda one: one["index"])
     return reply

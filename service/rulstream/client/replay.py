@@ -1,6 +1,5 @@
 """A table's readings and events into a running service, so that it ends with `predict`'s answer."""
 
-import hashlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -113,8 +112,6 @@ def _report_overhaul(
 
 
 def _report_event(service: Exchange, engine_id: str, event: Event, outcome: Replayed) -> Plan[None]:
-    """Its id is made of what it says, so that a second replay is a retry."""
-    said = repr((event.kind, event.sensor, event.cycle, event.time))
     try:
         yield from calls.add_event(
             service,
@@ -123,7 +120,7 @@ def _report_event(service: Exchange, engine_id: str, event: Event, outcome: Repl
             cycle=event.cycle,
             time=None if event.time is None else timestamp(event.time),
             sensor=event.sensor,
-            id=event.id or hashlib.sha256(said.encode()).hexdigest()[:16],
+            id=event.named().id,
         )
     except (Conflict, InvalidInput, NotFound) as error:
         outcome.refused_events.append(f"a {event.kind} of engine {engine_id!r}: {error}")

@@ -98,8 +98,8 @@ class Fleet(Queries):
         self, engine_id: str, cycle: int | None = None, time: float | None = None
     ) -> None:
         async def withdraw(history: History) -> None:
-            await withdraw_reading(history, cycle, time)
-            await event_edits.withdraw_unfounded(history)
+            if await withdraw_reading(history, cycle, time):
+                await event_edits.withdraw_unfounded(history)
 
         await self._edit(engine_id, withdraw)
 

@@ -185,8 +185,8 @@ async def _refill(
         contents.issued = joined(contents.issued, issued)
 
 
-async def withdraw_reading(history: History, cycle: int | None, time: float | None) -> None:
-    """Of a timed engine, the samples of that time alone."""
+async def withdraw_reading(history: History, cycle: int | None, time: float | None) -> bool:
+    """Of a timed engine, the samples of that time alone. Says if it began the open life."""
     is_timed = history.advancer.rules is not None
     if is_timed and time is None:
         raise InvalidInput("this model counts cycles from times, so name the sample's time")
@@ -202,9 +202,9 @@ async def withdraw_reading(history: History, cycle: int | None, time: float | No
             position = records["at"][found][0]
             if position <= life.fixed_until:
                 raise Conflict("only the mean of that step is kept, so it can't be changed")
-            return await _put(
-                history, index, position, records[(records["at"] >= position) & ~found]
-            )
+            is_first = len(life.pages) == 1 or position < life.pages[1].first
+            await _put(history, index, position, records[(records["at"] >= position) & ~found])
+            return bool(is_first and found[0] and index == history.last)
         may_be_here &= bool(
             life.origin or (index and history.lives[index - 1].origin and not life.readings)
         )

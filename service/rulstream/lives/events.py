@@ -1,7 +1,8 @@
 """What people record about an engine, and what that means for its readings."""
 
+import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -33,6 +34,11 @@ class Event:
     note: str | None = None
     by: str | None = None
     recorded_at: float | None = None
+
+    def named(self) -> "Event":
+        """With an id made of what it says, so that a table that is sent twice is a retry."""
+        said = repr((self.kind, self.sensor, self.cycle, self.time)).encode()
+        return replace(self, id=self.id or hashlib.sha256(said).hexdigest()[:16])
 
     @property
     def is_unreported(self) -> bool:
