@@ -226,6 +226,10 @@ async def test_a_dated_new_life_may_be_first_heard_of_late(fleet, old, new):
     await fleet.ingest(counted("a", range(1, 61), old, FIRST_DAY + DAY * np.arange(60)))
     outcome = await fleet.ingest(counted("a", [45], new[44:45], [FIRST_DAY + 110 * DAY]))
     assert (outcome.predictions["a"]["life"], outcome.predictions["a"]["readings"]) == (2, 1)
+    outcome = await fleet.ingest(counted("a", [46], new[45:46], [FIRST_DAY + 111 * DAY]))
+    assert outcome.predictions["a"]["status"] == "unknown"
+    await fleet.overhaul("a", False, time=FIRST_DAY + 62 * DAY)
+    assert (await prediction(fleet, "a"))["status"] == "healthy"
 
 
 @pytest.mark.parametrize("named", [None, 11])

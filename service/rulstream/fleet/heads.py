@@ -12,11 +12,13 @@ from rulstream.lives.events import Event, taken_in_hand
 from rulstream.lives.samples import Records
 from rulstream.lives.scores import LiveScores
 from rulstream.model.outputs import ANOMALY, RUL
+from rulstream.model.verdict import doubt
 from rulstream.stores import ranks
 from rulstream.stores.records import FORMAT, decode_events
 
 # Stands for the format of an engine whose rows are other equipment's. It is never stored.
 FOREIGN = 2**32 - 1
+FIRST_CYCLES = 3
 
 
 @dataclass(slots=True)
@@ -145,6 +147,13 @@ class Heads:
         flags = np.zeros(len(self), bool)
         flags[list(self.takers(now))] = True
         return flags
+
+    def doubt_unreported(self) -> None:
+        """A life that only a date shows, and that was not heard from its first cycles, may be one
+        wrong reading's. It is not healthy until its overhaul is reported."""
+        for n, events in self.events.items():
+            if events[0].is_unreported and self.progress["first_cycle"][n] > FIRST_CYCLES:
+                doubt(self.advancer.manifest, self.outputs, np.array([n]))
 
     def note_statuses(self, statuses: Ints) -> None:
         """An engine is in hand until its status gets worse than the best that it has had since."""

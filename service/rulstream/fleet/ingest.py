@@ -201,6 +201,7 @@ class Ingest:
 
     async def _commit(self, batch: Batch, records: Records, counts: Ints) -> Flags:
         engines, heads = self._engines, batch.heads
+        heads.doubt_unreported()
         statuses = engines.scorer.statuses(heads)
         if any(heads.event_texts):
             heads.note_statuses(statuses)

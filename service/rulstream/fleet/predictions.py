@@ -80,7 +80,9 @@ def _add_doubt(
 
 def _add_events(heads: Heads, predictions: list[dict[str, Any]]) -> None:
     for n, events in heads.events.items():
-        if events[0].is_unreported:
+        if events[0].is_unreported and predictions[n]["status"] == "unknown":
+            _add_doubt(predictions[n], UNREPORTED)
+        elif events[0].is_unreported:
             predictions[n]["warnings"].append(UNREPORTED)
     for n, event in heads.takers(time.time()).items():
         predictions[n]["in_hand"] = {

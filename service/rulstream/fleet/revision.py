@@ -71,6 +71,7 @@ async def settle(history: History) -> None:
     events = in_force(history.events, len(history.lives), last["cycle"], last["time"])
     unreported = [end for end in history.ends()[-1:] if end.is_unreported]
     head.event_texts[0] = encode_events(unreported + events)
+    head.doubt_unreported()
     if events:
         head.note_statuses(engines.scorer.statuses(head))
 
