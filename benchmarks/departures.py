@@ -35,7 +35,9 @@ def _trials(data: Path, name: str) -> Iterator[tuple[Model, Labelled]]:
         model = Model.load()
         yield model, read_evidence(str(data / "phm08/train.csv.gz"), None, model.manifest).lives
         return
-    table = pa.csv.read_csv(data / (f"real/{name}.csv.gz" if name in REAL_CAPS else "plant/daily.csv"))
+    table = pa.csv.read_csv(
+        data / (f"real/{name}.csv.gz" if name in REAL_CAPS else "plant/daily.csv")
+    )
     units = table.column(0).cast(pa.string())
     for fold in range(FOLDS):
         held = pc.is_in(units, pa.array(sorted(set(units.to_pylist()))[fold::FOLDS]))

@@ -207,6 +207,35 @@ def test_a_frozen_sensor_is_missing_until_it_moves_again(model, manifest, values
     assert found[169]["warnings"] == []
 
 
+def relearned(model, values, at, sensors):
+    answers = np.zeros((len(values), len(model.manifest.sensors)), np.int8)
+    answers[at, sensors] = Answer.RELEARN
+    return told(model, values, answers=answers)
+
+
+def test_a_new_normal_is_not_learned_from_the_broken_probe(model, manifest, values):
+    place, clean = column(manifest, "sensor_4"), last(model, values[:190])
+    values[40:50, place] = 0
+    found = relearned(model, values[:190], 49, place - 3)
+    assert "abnormal" not in {one["status"] for one in found[49:]}
+    assert found[-1]["rul"] == pytest.approx(clean["rul"], abs=2)
+
+
+def test_a_departure_shows_while_a_new_normal_is_learned(model, manifest, values):
+    values[53:, column(manifest, "sensor_4")] += 200
+    assert relearned(model, values[:54], 49, 3)[-1]["status"] == "abnormal"
+
+
+def test_a_new_normal_of_every_sensor_hides_no_wear(tmp_path_factory):
+    model = Model.load(trained(tmp_path_factory))
+    values = life(model.manifest, 0, 50)[:46]
+    clean = last(model, values)
+    values[40:] *= 1.5
+    verdict = relearned(model, values, 42, slice(None))[-1]
+    assert clean["status"] != "healthy" and verdict["status"] in ("warning", "critical")
+    assert verdict["rul"] < clean["rul"] + 6
+
+
 def test_a_sentinel_is_missing(model, manifest, values):
     with_null = values[:50].copy()
     values[45:, column(manifest, "sensor_4")] = -9999

@@ -176,7 +176,7 @@ class Account:
                 text = f"{name} reads {value:g}, which stands for no value, and was ignored"
                 self._warn(_reason("missing", text, name, value))
             elif standing == IGNORED:
-                self._verdict["warnings"].append(f"{name} is reported broken, and is ignored")
+                self._verdict["warnings"].append(f"{name} is ignored, as an event has asked")
 
     def _warn(self, reason: Reason) -> None:
         self._verdict["warnings"].append(reason["text"])

@@ -27,7 +27,7 @@ class Answer(IntEnum):
     IGNORE = 1
     """At every reading while it is known to be broken."""
     RELEARN = 2
-    """At the reading from which its level is the new normal."""
+    """At the reading after which its level is the new normal."""
 
 
 # The views: the three residuals now, then fast, then slow, and the roughness.
@@ -43,6 +43,7 @@ FAR_ONCE, FAR_FOR_LONGER, FAR_ROUGH = 8.0, 3.5, 2.0
 JUMP = 1.5  # times its limit, from one reading to the next
 FEW_READINGS = 8  # a past of so many counts half
 LEARNING_READINGS = 12
+LEFT_UNTOLD = 0.5  # of a sensor's variance
 READINGS_REMEMBERED = 16
 LARGEST = 1e6  # spreads
 
@@ -264,10 +265,11 @@ def _sort_sensors(
     """Tells the sensors that can be judged from those that are ignored, missing or frozen."""
     for n in range(len(values)):
         if said[n]:
+            # A new normal is learned from the next reading on, as this one may still be broken.
             for row in range(OWN_LEVEL):
-                memory[row, n] = 0
+                if row != PAST_LEVEL:
+                    memory[row, n] = 0
             memory[TO_LEARN, n] = LEARNING_READINGS if said[n] == Answer.RELEARN else 0
-        if said[n] == Answer.IGNORE:
             work.standing[n] = out.IGNORED
         elif skipped or math.isnan(values[n]):
             work.standing[n] = out.MISSING
@@ -368,8 +370,8 @@ def _view(tables: Tables, precision: Doubles, gap: float, state: Floats, work: W
     rough, was_rough = views[ROUGH * sensors :], state[(ROUGH - FAST) * sensors :]
     was_others, of_others = state[OTHERS * sensors :], limits[:, OTHERS * sensors :]
     for n in range(sensors):
-        most = max(-of_others[LOW, n], of_others[HIGH, n])
-        change = min(abs(others[n] - was_others[n]), most)
+        most = min(max(-of_others[LOW, n], of_others[HIGH, n]), np.float32(3 * FAR_ROUGH))
+        change = min(abs(others[n] - was_others[n]), abs(others[n]), most)
         rough[n] = was_rough[n] + ROUGH_WEIGHT * (change - was_rough[n])
         work.score[n] = 0
     for n in range(VIEWS * sensors):
@@ -388,9 +390,13 @@ def _judge(
     sensors, drift = len(work.drift), work.drift[n]
     views, ratios = work.views[n::sensors], work.ratios[n::sensors]
     from_others = work.pull[n] if work.precision[n] < 0 else work.pull[n] / work.precision[n]
-    if memory[TO_LEARN, n]:
-        memory[TO_LEARN, n] -= 1
-        memory[SHIFT, n] += spread * from_others / (LEARNING_READINGS - memory[TO_LEARN, n])
+    to_learn = memory[TO_LEARN, n]
+    if to_learn == LEARNING_READINGS or (to_learn and work.score[n] <= 1):
+        # The new level stands for what the others tell, or if that is little, for its last one.
+        is_told = -work.precision[n] < LEFT_UNTOLD
+        shift = from_others if is_told else drift - memory[PAST_LEVEL, n]
+        memory[SHIFT, n] += spread * shift / (LEARNING_READINGS + 1 - to_learn)
+        memory[TO_LEARN, n], memory[OUT_FOR, n] = to_learn - 1, 0
         work.score[n] = 0
         return out.BELIEVED, 0.0
 

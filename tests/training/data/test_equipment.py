@@ -16,7 +16,9 @@ RNG = np.random.default_rng(0)
 
 def found_in(path, settings=None, keep=(), **hints):
     notices = []
-    equipment = find_equipment(read_lives([path], Hints.of(**hints)), settings, keep, notices.append)
+    equipment = find_equipment(
+        read_lives([path], Hints.of(**hints)), settings, keep, notices.append
+    )
     return equipment, [sensor.name for sensor in equipment.sensors], " ".join(notices)
 
 
