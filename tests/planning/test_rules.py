@@ -40,9 +40,14 @@ def test_a_failure_that_costs_no_more_than_an_overhaul_is_waited_for(manifest):
     assert due(manifest, [33], failure_cost=1) == {0: 40}
 
 
-def test_an_interval_that_reaches_the_cap_is_no_reason_for_a_visit_until_the_end_is_near(manifest):
-    assert due(manifest, [135, 135, 400, 70, 45], [20, 150, 5, 60, 60]) == {4: 0}
-    assert due(manifest, [100], 30, review_every=70) == {0: 0}
+def test_an_engine_at_the_cap_gets_no_visit_unless_it_is_at_risk_now(manifest):
+    assert due(manifest, [135, 135, 400], [20, 150, 5]) == {1: 0}
+
+
+def test_with_limits_alone_a_wide_interval_books_nothing_until_the_end_is_near(manifest):
+    limits_alone = manifest.model_copy(update={"wear": None})
+    assert due(limits_alone, [135, 70, 45], [150, 60, 60]) == {2: 0}
+    assert due(limits_alone, [100], 30, review_every=70) == {0: 0}
 
 
 def test_what_a_wide_distribution_puts_below_zero_is_no_reason_to_pull(manifest):

@@ -50,9 +50,9 @@ def visit_costs(
     # An engine that fails between two visits is taken to run half of the way.
     cycles_run = np.zeros_like(lasting)
     cycles_run[:, 1:] = (np.diff(seen) * (lasting[:, 1:] + lasting[:, :-1]) / 2).cumsum(axis=1)
-    # A later visit can still move as more is learned. One that is ordered now can't, so it gives
-    # up all the life that is left.
-    cycles_run[:, 0] = cycles_run[:, 1] - cycles_run[:, -1]
+    # A visit that is put off may be put off again as more is learned. One ordered now can't be,
+    # so it also gives up the running until the review after next.
+    cycles_run[:, 0] = cycles_run[:, 1] - cycles_run[:, min(2, visits.shape[1] - 1)]
     costs = (terms.failure_cost - 1) * (1 - lasting) - _cycle_worth(manifest, terms) * cycles_run
     costs += TIE_BREAK * np.arange(visits.shape[1])
     wanted = costs.argmin(axis=1)
@@ -60,10 +60,11 @@ def visit_costs(
     # model can see. The next review decides again.
     outlasts_cap = failure_probability(manifest, outputs, manifest.cap) < 0.5
     out_of_sight = outlasts_cap & (visits[:, 1] >= manifest.cap)
-    # A wide interval alone is no reason for an overhaul: the next life would start with one too.
-    far_off = outputs[:, RUL] > np.maximum(manifest.warning_at, 2 * visits[:, 1])
-    only_vague = far_off & (outputs[:, UPPER] >= manifest.cap)
-    wanted[(outlasts_cap & (wanted > 0)) | out_of_sight | only_vague] = visits.shape[1] - 1
+    wanted[(outlasts_cap & (wanted > 0)) | out_of_sight] = visits.shape[1] - 1
+    # With no failures to go by, a wide interval alone books nothing: every life starts with one.
+    if manifest.wear is None:
+        far_off = outputs[:, RUL] > np.maximum(manifest.warning_at, 2 * visits[:, 1])
+        wanted[far_off & (outputs[:, UPPER] >= manifest.cap)] = visits.shape[1] - 1
     return VisitCosts(1 - lasting, costs, wanted, out_of_sight)
 
 
