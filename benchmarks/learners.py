@@ -55,7 +55,7 @@ def _general_network(task: Task, readings: Examples) -> Doubles:
         means[folds[history.owners] == fold] = (quantiles / task.cap).clip(0, 1) @ SHARES
     stride = history.cycles.max() + 1
     keys = history.owners * stride + history.cycles
-    return means[np.searchsorted(keys, readings.lives * stride + readings.cycles)]
+    return np.asarray(means[np.searchsorted(keys, readings.lives * stride + readings.cycles)])
 
 
 def _blended(readings: Examples, means: Doubles) -> float:

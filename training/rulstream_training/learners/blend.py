@@ -73,7 +73,8 @@ class Blend:
             passed = torch.lerp(above, above * (chances - survived) / (1 - survived), unfinished)
             # A quantile past the limit is right wherever the truth is past it too.
             counts = 1 - above * (wanted >= furthest)
-            return ((passed - chances) * counts * (quantiles - wanted)).sum()
+            losses: Tensor = (passed - chances) * counts * (quantiles - wanted)
+            return losses.sum()
 
         networks.fit(replace(opinions, inputs=summaries[:, 2:].copy()), loss, steps)
 

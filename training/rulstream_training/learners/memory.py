@@ -145,11 +145,12 @@ class Memory:
             "weights": (weights, [*steps, self.size]),
             "next_state": (state, ["engines", self.state_size]),
         }
-        return graph.model(outputs).SerializeToString()
+        return bytes(graph.model(outputs).SerializeToString())
 
     def _filled_in(self, drift: Value, present: Value) -> Value:
         """Centred, with missing sensors moved towards what the others expect of them."""
-        missing, filled = 1 - present, (drift - self._mean) * present
+        missing = 1 - present
+        filled: Value = (drift - self._mean) * present
         for _ in range(2):
             filled = filled - missing * (filled @ self._surprise)
         return filled

@@ -35,7 +35,7 @@ class Maker(Copier):
     ) -> None:
         """The context stays with the trend, but for the columns that are lent with the noise."""
         super().__init__(lives, cap, max_age, rng)
-        self._conditions, self._lent_context = conditions, list(lent_context)
+        self._conditions, self._lent_context = conditions, np.array(lent_context, np.int64)
         self._doubt = min(1, (FEW_FAILURES / max(lives.failed.sum(), 1)) ** 0.5)
         """From 1 with few failures, towards 0 with many."""
         # A column that is fixed for each engine has neither trend nor noise, and is kept as it is.
