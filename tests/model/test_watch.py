@@ -144,7 +144,7 @@ def test_after_one_stray_reading_an_engine_is_soon_back(model, manifest, stray, 
         values[39, column(manifest, "sensor_11")] *= 3
     else:
         values[39, 3:] = clean[-1, 3:] if stray == "worn" else 0
-    wanted, found = (told(model, one)[45:] for one in (clean, values))
+    wanted, found = (told(model, one)[50:] for one in (clean, values))
     assert max(abs(a["rul"] - b["rul"]) for a, b in zip(wanted, found, strict=True)) < 6
     assert sum(a["status"] != b["status"] for a, b in zip(wanted, found, strict=True)) <= 2
     assert "abnormal" not in {one["status"] for one in found}

@@ -21,7 +21,6 @@ from rulstream.fleet.revision import revise
 from rulstream.lives.clock import wrong_times
 from rulstream.lives.placement import STRAGGLERS, reach
 from rulstream.lives.samples import Records, fingerprints
-from rulstream.model.screening import refusals
 from rulstream.readings import Readings, cuts_between
 from rulstream.schemas import Prediction
 from rulstream.stores.pages import encode_entries
@@ -86,9 +85,7 @@ class Ingest:
     async def run(self) -> Outcome:
         outcome, readings, model = self._outcome, self._readings, self._engines.model
         if not model.manifest.timing:
-            found = refusals(
-                model.manifest, readings.values, model.conditions.usable(readings.values)
-            )
+            found = model.refusals.of(readings.values)
             outcome.rejected |= {row: InvalidInput(reason) for row, reason in found.items()}
         if readings.times is not None:
             outcome.rejected |= wrong_times(model.manifest, readings.times, time.time())

@@ -137,6 +137,9 @@ class Account:
             value, usual = _shown(self._values[n]), _shown(conditions.centres[nearest, n])
             if value is None:
                 cause = "is missing"
+            elif column.levels and 0 <= value < len(column.levels):
+                cause = f"is {column.levels[int(value)]}, unlike any running engine in training"
+                value = usual = None
             elif column.levels:
                 cause, value, usual = f"is none of {', '.join(column.levels)}", None, None
             else:

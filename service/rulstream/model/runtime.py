@@ -18,7 +18,7 @@ from rulstream.model.limit_forecast import Forecaster
 from rulstream.model.network import Network
 from rulstream.model.older_watch import older_watch
 from rulstream.model.outputs import DEPARTED, FROZEN, IGNORED, STANDING
-from rulstream.model.screening import Conditions
+from rulstream.model.screening import Conditions, Refusals
 from rulstream.model.watch import Answers, Watcher
 from rulstream.model.watch_fitting import blind_watch
 from rulstream.readings import cuts_between
@@ -31,6 +31,7 @@ class Model:
     def __init__(self, bundle: Bundle, device: str = "cpu") -> None:
         self.manifest = manifest = bundle.manifest
         self.conditions = Conditions(manifest.conditions, manifest.setting_scales)
+        self.refusals = Refusals(manifest)
         is_older = manifest.format < FORMAT and manifest.wear and manifest.wear.modes
         self.watch = manifest.watch or (older_watch if is_older else blind_watch)(manifest)
         self.network = Network(bundle, device) if manifest.has_wear_model else None

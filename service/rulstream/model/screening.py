@@ -61,35 +61,35 @@ class Conditions:
         return drift
 
 
-def refusals(manifest: Manifest, values: Floats, usable: Flags) -> dict[int, str]:
-    """Why each reading that can't be this equipment at all is refused, by row.
+class Refusals:
+    """Finds the readings that can't be this equipment at all.
 
     A refusal leaves the engine's last prediction standing, so whatever a faulty machine or a
     faulty plant might send is taken, and left to the watch.
     """
-    if usable.all():
-        return {}
-    count, names = len(manifest.settings), manifest.column_names
-    bad = _foreign(manifest, values)
-    too_many = bad[:, count:].sum(axis=1) > max(MOST_FAULTY, len(manifest.sensors) / 2)
-    strange_settings = bad[:, :count].sum(axis=1) > 0
-    reasons = {}
-    for row in np.flatnonzero(strange_settings | too_many).tolist():
-        if strange_settings[row]:
-            found = ", ".join(f"{names[i]}={values[row, i]:g}" for i in range(count))
-            cause = f"settings: {found} is far from every known operating condition"
-        else:
-            found = ", ".join(names[i] for i in np.flatnonzero(bad[row]))
-            cause = f"sensors: over half are far outside the trained range: {found}"
-        reasons[row] = f"{cause}. Check their units and order."
-    return reasons
 
+    def __init__(self, manifest: Manifest) -> None:
+        self._names, self._count = manifest.column_names, len(manifest.settings)
+        self._most_faulty = max(MOST_FAULTY, len(manifest.sensors) / 2)
+        low = np.min([one.low for one in manifest.conditions], axis=0)
+        high = np.max([one.high for one in manifest.conditions], axis=0)
+        margins = [np.inf if one.levels else NEW_CONDITION_RANGES for one in manifest.settings]
+        margin = np.pad(margins, (0, len(manifest.sensors))) * (high - low)
+        self._low, self._high = low - margin, high + margin
 
-def _foreign(manifest: Manifest, values: Floats) -> Flags:
-    """Values that no operating condition comes near, nor one that training has not seen."""
-    low = np.min([one.low for one in manifest.conditions], axis=0)
-    high = np.max([one.high for one in manifest.conditions], axis=0)
-    margins = [np.inf if one.levels else NEW_CONDITION_RANGES for one in manifest.settings]
-    margin = np.pad(margins, (0, len(manifest.sensors))) * (high - low)
-    foreign: Flags = (values < low - margin) | (values > high + margin)
-    return foreign
+    def of(self, values: Floats) -> dict[int, str]:
+        """Why each is refused, by row."""
+        far, count, names = (values < self._low) | (values > self._high), self._count, self._names
+        if not np.count_nonzero(far):
+            return {}
+        refused = far[:, :count].any(axis=1) | (far[:, count:].sum(axis=1) > self._most_faulty)
+        causes = {}
+        for row in np.flatnonzero(refused).tolist():
+            if far[row, :count].any():
+                found = ", ".join(f"{names[n]}={values[row, n]:g}" for n in range(count))
+                cause = f"settings: {found} is far from every known operating condition"
+            else:
+                found = ", ".join(names[n] for n in np.flatnonzero(far[row]))
+                cause = f"sensors: over half are far outside the trained range: {found}"
+            causes[row] = f"{cause}. Check their units and order."
+        return causes

@@ -363,7 +363,7 @@ def _view(tables: Tables, precision: Doubles, gap: float, state: Floats, work: W
         own[n] = (views[n] - past[n]) * known * nearness
     fast, slow, was_slow = views[FAST * sensors :], views[SLOW * sensors :], state[3 * sensors :]
     for n in range(3 * sensors):
-        # A stray value counts as one at the limit, so it is soon forgotten.
+        # A wild value counts as one at the limit, so it is soon forgotten.
         tame = min(max(views[n], limits[LOW, n]), limits[HIGH, n])
         fast[n] = state[n] + FAST_WEIGHT * (tame - state[n])
         slow[n] = was_slow[n] + SLOW_WEIGHT * (tame - was_slow[n])
@@ -400,7 +400,9 @@ def _judge(
         work.score[n] = 0
         return out.BELIEVED, 0.0
 
-    for view in range(FAST, VIEWS):
+    # A single stray value leaves a trace only in the roughness.
+    may_be_stray = not memory[OUT_FOR, n] and max(ratios[LEVEL], ratios[OTHERS], ratios[PAST]) > 1
+    for view in range(ROUGH if may_be_stray else FAST, VIEWS):
         memory[view - FAST, n] = views[view]
     if work.score[n] <= 1:
         if tables.rows > OWN_LEVEL and memory[OWN_READINGS, n] < LEARNING_READINGS:
@@ -417,17 +419,10 @@ def _judge(
         memory[OUT_FOR, n] = 0
         return out.BELIEVED, from_others
 
-    for view in range(FAST, VIEWS):
-        most = ROUGH_HELD_AT if view == ROUGH else HELD_AT
-        if ratios[view] > most:
-            memory[view - FAST, n] *= most / ratios[view]
-        elif 1 < ratios[view] < HELD_AT and memory[OUT_FOR, n] <= 0:
-            memory[view - FAST, n] *= HELD_AT / ratios[view]
+    if not may_be_stray:
+        _hold(memory[:, n], ratios)
     has_jumped = memory[OUT_FOR, n] < 0 or (not memory[OUT_FOR, n] and ratios[PAST] > JUMP)
     memory[OUT_FOR, n] = _longer(memory[OUT_FOR, n], gap)
-    if ratios[SLOW + OTHERS] > 1:
-        # The others will tell when it is mended. Its own past will be out of date by then.
-        memory[PAST_READINGS, n] = 0
     worst = ratios.argmax()
     residuals = drift, from_others, drift - memory[PAST_LEVEL, n]
     residual = from_others if worst == ROUGH else residuals[worst % 3]
@@ -438,6 +433,20 @@ def _judge(
             return out.FAR, residual
         return out.TOWARDS_LIMIT, residual
     return out.DEPARTED, residual
+
+
+@inner_kernel
+def _hold(memory: Floats, ratios: Floats) -> None:
+    """Keeps an abnormal sensor's averages a little past the limits that they have passed."""
+    for view in range(FAST, VIEWS):
+        most = ROUGH_HELD_AT if view == ROUGH else HELD_AT
+        if ratios[view] > most:
+            memory[view - FAST] *= most / ratios[view]
+        elif 1 < ratios[view] < HELD_AT and memory[OUT_FOR] <= 0:
+            memory[view - FAST] *= HELD_AT / ratios[view]
+    if ratios[SLOW + OTHERS] > 1:
+        # The others will tell when it is mended. Its own past will be out of date by then.
+        memory[PAST_READINGS] = 0
 
 
 @inner_kernel

@@ -12,7 +12,7 @@ from rulstream.errors import InvalidInput
 from rulstream.lives.events import Event
 from rulstream.lives.timeline import model_cycles
 from rulstream.model.bundle import Manifest
-from rulstream.model.screening import Conditions, refusals
+from rulstream.model.screening import Refusals
 from rulstream.readings import Readings
 from rulstream.tables.grouping import by_time
 from rulstream.tables.hints import NO_HINTS, Hints, Limits, Source
@@ -105,8 +105,7 @@ class FileReadings:
                 self, records=self.records.take(by_time(self.owners, self.records.times))
             )
         values = self.records.values[:, : len(manifest.column_names)]
-        usable = Conditions(manifest.conditions, manifest.setting_scales).usable(values)
-        records = self.records.without(refusals(manifest, values, usable))
+        records = self.records.without(Refusals(manifest).of(values))
         return replace(self, records=in_order_once(records))
 
     def without(self, causes: dict[int, str]) -> "FileReadings":

@@ -11,7 +11,6 @@ from rulstream.model.coverage import covered
 from rulstream.model.device import cpu_session
 from rulstream.model.outputs import LOWER, RUL, UPPER
 from rulstream.model.runtime import Model
-from rulstream.model.screening import refusals
 from rulstream.tables.lives import read_lives
 from rulstream_training.assembly.options import Options
 from rulstream_training.data.training_lives import TrainingLives
@@ -74,7 +73,7 @@ def test_units_offsets_signs_and_the_order_of_columns_change_nothing(pumps):
     same = replace(unseen, values=converted(unseen.values))
     assert rmse(model, same) == pytest.approx(rmse(usual, unseen), rel=0.05)
     usable = model.conditions.usable(same.values)
-    assert usable.all() and not refusals(model.manifest, same.values, usable)
+    assert usable.all() and not model.refusals.of(same.values)
 
 
 def without(lives, sensors, cycles):
@@ -181,7 +180,7 @@ def test_a_maker_is_an_input_and_a_new_one_is_still_scored(tmp_path):
     assert held_out["rmse"] < 0.4 * held_out["age_only_rmse"]
     unseen = history(read(tmp_path, fleet(1)), model)
     unseen.values[:, 0] = model.manifest.settings[0].code("Dunn")
-    assert not refusals(model.manifest, unseen.values, model.conditions.usable(unseen.values))
+    assert not model.refusals.of(unseen.values)
     assert covered(scores(model, unseen), unseen.remaining, CAP).mean() > 0.8
 
 

@@ -8,7 +8,6 @@ from rulstream.errors import RulstreamError
 from rulstream.model.bundle import LOWER, RUL, UPPER, Bundle
 from rulstream.model.coverage import covered
 from rulstream.model.runtime import Model
-from rulstream.model.screening import refusals
 from rulstream_training.calibration import FEWEST_ENGINES, Calibration, HeldOut, calibrate
 from rulstream_training.data.survival import Survival
 from rulstream_training.data.task import Task
@@ -100,7 +99,7 @@ def check_served(
     held = held.only(np.isin(held.engines, engines))
 
     whole = lives.values[np.isfinite(lives.values).all(axis=1)]
-    refused = refusals(bundle.manifest, whole, model.conditions.usable(whole))
+    refused = model.refusals.of(whole)
     if len(refused) > MOST_REFUSED * len(whole) + 1:
         raise _unfit(f"refuses {len(refused):,} of its own readings: {refused[min(refused)]}")
     outputs = model.score_lives(lives.cycles, lives.values, lives.lengths)

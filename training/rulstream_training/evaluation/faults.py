@@ -9,7 +9,6 @@ from rulstream.arrays import Doubles, Flags, Floats, Ints
 from rulstream.model.bundle import STATUSES
 from rulstream.model.resolution import resolutions
 from rulstream.model.runtime import Model
-from rulstream.model.screening import refusals
 from rulstream.model.verdict import statuses, verdicts
 from rulstream_training.evaluation.labelled import Labelled
 from rulstream_training.evaluation.metrics import accuracy
@@ -178,7 +177,7 @@ def outcome(model: Model, lives: Labelled) -> Outcome:
     """As a planner sees it: where the last readings are refused, an older answer stands."""
     manifest, truth = model.manifest, lives.remaining[lives.lasts]
     accepted = np.ones(len(lives.cycles), bool)
-    accepted[list(refusals(manifest, lives.values, model.conditions.usable(lives.values)))] = False
+    accepted[list(model.refusals.of(lives.values))] = False
     accepted[lives.starts] = True
     lives = lives.keep(accepted)
     outputs = lives.scored_by(model)[lives.lasts]
