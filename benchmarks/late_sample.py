@@ -22,7 +22,7 @@ from rulstream.model.simulator import simulate_life
 from rulstream.model.timing import Timing
 from rulstream.readings import Readings
 from rulstream.stores import open_store
-from rulstream.stores.marked import MarkedStore
+from rulstream.stores.checked import CheckedStore
 
 STEP, START = 60, 1_700_000_040
 
@@ -54,7 +54,7 @@ async def run(redis: str | None, lengths: tuple[int, ...], turns: int) -> None:
     manifest = model.manifest
     with TemporaryDirectory() as folder:
         store = await open_store(redis, Path(folder), fleet=uuid.uuid4().hex)
-        marked = MarkedStore(store, manifest)
+        marked = CheckedStore(store, manifest)
         await marked.claim()
         fleet = Fleet(Engines(marked, model, manifest.warning_at, manifest.critical_at))
         click.echo("| steps | ordinary, ms | late, ms | ratio of medians | ratio of means |")

@@ -19,7 +19,7 @@ from rulstream.lives.steps import StepRules
 from rulstream.lives.timeline import Overhauls, fold_history, model_cycles
 from rulstream.model.bundle import shipped_folder
 from rulstream.readings import Readings
-from rulstream.stores.marked import MarkedStore
+from rulstream.stores.checked import CheckedStore
 from tests.lives import life
 
 PUMPS = Path(__file__).parents[1] / "formats" / "1" / "pumps"
@@ -42,7 +42,7 @@ def bundle_with(folder, source=None, **changes):
 
 
 async def fleet_of(model, store):
-    marked, manifest = MarkedStore(store, model.manifest), model.manifest
+    marked, manifest = CheckedStore(store, model.manifest), model.manifest
     await marked.claim()
     return Fleet(Engines(marked, model, manifest.warning_at, manifest.critical_at))
 

@@ -14,7 +14,7 @@ from rulstream.fleet.rescoring import Rescorer
 from rulstream.model.runtime import Model
 from rulstream.readings import Readings
 from rulstream.stores import open_store
-from rulstream.stores.contract import MARK_NOTE, Commit
+from rulstream.stores.contract import SCHEMA_NOTE, Commit
 from rulstream.stores.sqlite import FILE_NAME
 from tests.fleet.fleets import PUMPS, fleet_of
 from tests.lives import life
@@ -66,14 +66,14 @@ async def test_a_damaged_row_is_set_aside_until_its_engine_is_deleted(store, mod
     assert store.set_aside_rows() == []
 
 
-async def test_other_equipment_s_rows_under_a_wrong_mark_are_left_as_they_are(store, model):
+async def test_other_equipment_s_rows_under_a_wrong_schema_are_left_as_they_are(store, model):
     """The first release could leave a store so: marked by one service, and filled by another."""
     turbofans, pump_model = await fleet_of(model, store), Model.load(PUMPS)
     row = bytes(16 + 4 * len(model.manifest.column_names))
     assert await turbofans.store.commit([Commit("a", b"", 0, bytes(8), [row], 1, 0)]) == [True]
     before = await store.load_engines(["a"], None)
-    mark = json.dumps({"format": 1, "columns": pump_model.manifest.column_names}).encode()
-    await store.swap_note(MARK_NOTE, await store.read_note(MARK_NOTE), mark)
+    schema = json.dumps({"format": 1, "columns": pump_model.manifest.column_names}).encode()
+    await store.swap_note(SCHEMA_NOTE, await store.read_note(SCHEMA_NOTE), schema)
 
     pumps = await fleet_of(pump_model, store)
     await Rescorer(pumps.engines).sweep_when_due()

@@ -27,7 +27,7 @@ def one_node_cluster(tmp_path_factory):
 
 @pytest.fixture(params=["sqlite", "redis", "cluster", "proxy", "valkey"])
 async def empty_store(request, tmp_path, monkeypatch):
-    """A store of each kind, with not even a mark."""
+    """A store of each kind, with not even a schema."""
     url = None
     if request.param == "redis":
         url = request.getfixturevalue("redis_url") + "/9"

@@ -16,12 +16,12 @@ from rulstream.lives.advance import Advancer
 from rulstream.lives.samples import Records
 from rulstream.model.learned import LearnedLives
 from rulstream.model.runtime import Model
+from rulstream.stores.checked import CheckedStore
 from rulstream.stores.contract import Commit
-from rulstream.stores.marked import MarkedStore
-from rulstream.stores.marks import issuer_of
 from rulstream.stores.pages import ISSUED, NO_SAMPLES
 from rulstream.stores.ranks import ranks
 from rulstream.stores.records import FORMAT, TOKEN_SIZE, HeadFormat
+from rulstream.stores.schema import issuer_of
 
 # A page holds about so many readings, and at most so many bytes. A window may have as many entries.
 PAGE_READINGS, PAGE_BYTES = 512, 256 * 1024
@@ -32,26 +32,26 @@ ATTEMPTS = 30
 
 class Engines:
     def __init__(
-        self, store: MarkedStore, model: Model, warning_at: float, critical_at: float
+        self, store: CheckedStore, model: Model, warning_at: float, critical_at: float
     ) -> None:
         self.store, self.model = store, model
         self.warning_at, self.critical_at = warning_at, critical_at
         self.scorer = Scorer(model, warning_at, critical_at)
         self.issuer, self.learned = issuer_of(model.manifest), LearnedLives(model.manifest)
-        self._follow_mark()
+        self._follow_schema()
         if rules := self.advancer.rules:  # loads the kernel, which a first request would wait for
             rules.fold(rules.begin(np.nan)[None], np.zeros(1, np.int64), NO_SAMPLES)
 
-    def _follow_mark(self) -> None:
-        self._mark = self.store.mark
+    def _follow_schema(self) -> None:
+        self._schema = self.store.schema
         self.advancer = advancer = Advancer(self.model, np.array(self.store.columns))
-        self.format = HeadFormat(advancer, self._mark.earlier_width)
+        self.format = HeadFormat(advancer, self._schema.earlier_width)
         reading = advancer.record_type.itemsize * (len(advancer.columns) if advancer.rules else 1)
         self.page_size = min(PAGE_READINGS * reading, PAGE_BYTES)
 
     def decode(self, engine_ids: list[str], blobs: Sequence[bytes | None]) -> Heads:
-        if self._mark is not self.store.mark:
-            self._follow_mark()
+        if self._schema is not self.store.schema:
+            self._follow_schema()
         records, events = self.format.decode(blobs)
         tokens = [blob[:TOKEN_SIZE] if blob else b"" for blob in blobs]
         current = records["model"] == self.format.key

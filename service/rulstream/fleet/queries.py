@@ -124,7 +124,7 @@ class Queries:
         )
 
     def _issued(self, history: History, rows: Scored, issued: Records) -> list[Issued | None]:
-        advancer, models = history.advancer, self.store.mark.models
+        advancer, models = history.advancer, self.store.schema.models
         issued = latest_issued(advancer, issued)
         figures, levels = estimates(issued["estimate"]), issued["status"].astype(np.int64)
         # Earlier formats kept no status, and took it from `lower`.

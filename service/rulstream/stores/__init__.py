@@ -8,7 +8,7 @@ from rulstream.stores.contract import Store
 async def open_store(
     redis_url: str | None, data_dir: Path, wait_replicas: int | None = None, fleet: str = ""
 ) -> Store:
-    """A named fleet has keys, or a file, of its own: it shares no engine, note or mark."""
+    """A named fleet has keys, or a file, of its own: it shares no engine, note or schema."""
     if redis_url:
         from rulstream.stores.redis.link import connect
         from rulstream.stores.redis.store import RedisStore

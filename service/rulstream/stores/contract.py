@@ -1,7 +1,7 @@
 """What every store does. Each method raises `Unavailable` when the store can't answer.
 
-A method that takes a `mark` compares it with the stored one in the same atomic step as its work,
-so that no worker acts on a store that has been given to other equipment meanwhile. See `marks`.
+A method that takes a `schema` compares it with the stored one in the same atomic step as its work,
+so that no worker acts on a store that has been given to other equipment meanwhile. See `schema`.
 
 To a store, an engine is a head, a list (its window) and numbered records. Those are called closed
 lives here, which they were in formats 1 and 2. They now hold `pages`.
@@ -10,11 +10,11 @@ lives here, which they were in formats 1 and 2. They now hold `pages`.
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-MARK_NOTE = "layout"
+SCHEMA_NOTE = "layout"
 
 
-class MarkChanged(Exception):
-    """The store's mark is not the one that the caller gave."""
+class SchemaChanged(Exception):
+    """The store's schema is not the one that the caller gave."""
 
 
 class StoredEngine(NamedTuple):
@@ -50,11 +50,13 @@ class Refiling(NamedTuple):
 
 
 class Store(Protocol):
-    async def load_heads(self, engine_ids: Sequence[str], mark: bytes | None) -> list[bytes | None]:
-        """Raises `MarkChanged` under another mark, unless `mark` is None."""
+    async def load_heads(
+        self, engine_ids: Sequence[str], schema: bytes | None
+    ) -> list[bytes | None]:
+        """Raises `SchemaChanged` under another schema, unless `schema` is None."""
 
     async def load_engines(
-        self, engine_ids: Sequence[str], mark: bytes | None
+        self, engine_ids: Sequence[str], schema: bytes | None
     ) -> list[StoredEngine]:
         """Each engine's head and window, as they stood at one moment. Raises as `load_heads`."""
 
@@ -64,19 +66,19 @@ class Store(Protocol):
     async def load_closed_lives(self, lives: Sequence[tuple[str, int]]) -> list[bytes | None]:
         """The record of each (engine id, life)."""
 
-    async def commit(self, commits: Sequence[Commit], mark: bytes) -> list[bool]:
+    async def commit(self, commits: Sequence[Commit], schema: bytes) -> list[bool]:
         """Apply each commit whole or not at all, durably, and say which were applied.
 
-        Under another mark, none is.
+        Under another schema, none is.
         """
 
-    async def refile(self, commit: Commit, refiling: Refiling, mark: bytes) -> bool:
+    async def refile(self, commit: Commit, refiling: Refiling, schema: bytes) -> bool:
         """A commit that also changes the engine's closed lives."""
 
-    async def set_aside(self, engine_id: str, rows: Sequence[bytes], mark: bytes) -> None:
+    async def set_aside(self, engine_id: str, rows: Sequence[bytes], schema: bytes) -> None:
         """Keep a copy of rows until the engine is deleted. Raises as `load_heads`."""
 
-    async def delete(self, engine_id: str, mark: bytes, token: bytes = b"") -> bool:
+    async def delete(self, engine_id: str, schema: bytes, token: bytes = b"") -> bool:
         """False if its head does not start with `token`. Raises as `load_heads`."""
 
     async def confirm(self, engine_ids: Sequence[str]) -> None:
@@ -97,8 +99,8 @@ class Store(Protocol):
     async def swap_note(self, name: str, expected: bytes, note: bytes) -> bytes:
         """Set a note if it is `expected`, and return what it is now."""
 
-    async def spread_mark(self, mark: bytes) -> bool:
-        """Copy the mark to every shard, if the store has any. False if one has a later claim."""
+    async def spread_schema(self, schema: bytes) -> bool:
+        """Copy the schema to every shard, if the store has any. False if one has a later claim."""
 
     async def check(self) -> None:
         """Prove that the store takes writes."""

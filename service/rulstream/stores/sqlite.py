@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from rulstream.errors import CannotStart, Unavailable
-from rulstream.stores.contract import MARK_NOTE, Commit, MarkChanged, Refiling, StoredEngine
+from rulstream.stores.contract import SCHEMA_NOTE, Commit, Refiling, SchemaChanged, StoredEngine
 from rulstream.stores.ranks import BAND_SIZE, BANDS, span
 from rulstream.stores.records import TOKEN_SIZE
 
@@ -26,7 +26,7 @@ LOCK_MEMORY_SECONDS = 1.0
 SCAN_STEP = 500
 
 # On macOS a plain fsync leaves a write in the drive's cache. Other systems ignore `fullfsync`.
-SCHEMA = f"""
+TABLES = f"""
 PRAGMA fullfsync = ON;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
@@ -124,14 +124,14 @@ class SqliteStore:
 
     @_on_its_thread
     def _create_tables(self) -> None:
-        self._db.executescript(SCHEMA)
+        self._db.executescript(TABLES)
 
     @contextmanager
-    def _reading(self, mark: bytes | None) -> Iterator[None]:
+    def _reading(self, schema: bytes | None) -> Iterator[None]:
         self._db.execute("BEGIN DEFERRED")
         with self._db:
-            if mark is not None:
-                self._require(mark)
+            if schema is not None:
+                self._require(schema)
             yield
 
     @contextmanager
@@ -141,9 +141,9 @@ class SqliteStore:
         with self._db:
             yield
 
-    def _require(self, mark: bytes) -> None:
-        if self._note(MARK_NOTE) != mark:
-            raise MarkChanged
+    def _require(self, schema: bytes) -> None:
+        if self._note(SCHEMA_NOTE) != schema:
+            raise SchemaChanged
 
     def _note(self, name: str) -> bytes:
         query = "SELECT CAST(note AS BLOB) FROM notes WHERE name = ?"
@@ -159,14 +159,14 @@ class SqliteStore:
         return self._each(query, engine_ids)
 
     @_on_its_thread
-    def load_heads(self, engine_ids: Sequence[str], mark: bytes | None) -> list[bytes | None]:
-        with self._reading(mark):
+    def load_heads(self, engine_ids: Sequence[str], schema: bytes | None) -> list[bytes | None]:
+        with self._reading(schema):
             return self._heads(engine_ids)
 
     @_on_its_thread
-    def load_engines(self, engine_ids: Sequence[str], mark: bytes | None) -> list[StoredEngine]:
+    def load_engines(self, engine_ids: Sequence[str], schema: bytes | None) -> list[StoredEngine]:
         window = "SELECT CAST(row AS BLOB) FROM readings WHERE id = ? ORDER BY position"
-        with self._reading(mark):
+        with self._reading(schema):
             heads = self._heads(engine_ids)
             lives = self._each("SELECT max(life) FROM lives WHERE id = wanted.value", engine_ids)
             return [
@@ -184,8 +184,8 @@ class SqliteStore:
         query = "SELECT (SELECT record FROM lives WHERE id = ? AND life = ?)"
         return [self._db.execute(query, life).fetchall()[0][0] for life in lives]
 
-    def _apply(self, commits: Sequence[Commit], mark: bytes) -> list[bool]:
-        if self._note(MARK_NOTE) != mark:
+    def _apply(self, commits: Sequence[Commit], schema: bytes) -> list[bool]:
+        if self._note(SCHEMA_NOTE) != schema:
             return [False] * len(commits)
         query = (
             f"SELECT id, substr(CAST(head AS BLOB), 1, {TOKEN_SIZE}), written, "
@@ -225,15 +225,15 @@ class SqliteStore:
         return int(self._db.execute(query, [engine_id]).fetchone()[0])
 
     @_on_its_thread
-    def commit(self, commits: Sequence[Commit], mark: bytes) -> list[bool]:
+    def commit(self, commits: Sequence[Commit], schema: bytes) -> list[bool]:
         with self._writing():
-            return self._apply(commits, mark)
+            return self._apply(commits, schema)
 
     @_on_its_thread
-    def refile(self, commit: Commit, refiling: Refiling, mark: bytes) -> bool:
+    def refile(self, commit: Commit, refiling: Refiling, schema: bytes) -> bool:
         engine_id, (records, count, fingerprints) = commit.engine_id, refiling
         with self._writing():
-            (applied,) = self._apply([commit], mark)
+            (applied,) = self._apply([commit], schema)
             if applied:
                 lives = [(engine_id, life, record) for life, record in records.items()]
                 self._db.executemany("REPLACE INTO lives VALUES (?, ?, x'', ?)", lives)
@@ -243,16 +243,16 @@ class SqliteStore:
             return applied
 
     @_on_its_thread
-    def set_aside(self, engine_id: str, rows: Sequence[bytes], mark: bytes) -> None:
+    def set_aside(self, engine_id: str, rows: Sequence[bytes], schema: bytes) -> None:
         with self._writing():
-            self._require(mark)
+            self._require(schema)
             query = "INSERT OR IGNORE INTO unreadable VALUES (?, ?)"
             self._db.executemany(query, [(engine_id, row) for row in rows])
 
     @_on_its_thread
-    def delete(self, engine_id: str, mark: bytes, token: bytes = b"") -> bool:
+    def delete(self, engine_id: str, schema: bytes, token: bytes = b"") -> bool:
         with self._writing():
-            self._require(mark)
+            self._require(schema)
             if token and not (self._heads([engine_id])[0] or b"").startswith(token):
                 return False
             for table in ("engines", "readings", "lives", "unreadable"):
@@ -294,7 +294,7 @@ class SqliteStore:
             self._db.execute("REPLACE INTO notes VALUES (?, ?)", [name, note])
             return note
 
-    async def spread_mark(self, mark: bytes) -> bool:
+    async def spread_schema(self, schema: bytes) -> bool:
         return True
 
     @_on_its_thread

@@ -18,7 +18,7 @@ from rulstream.monitoring.survey import Surveyor
 from rulstream.readings import JsonReading, as_readings
 from rulstream.schemas import Prediction
 from rulstream.stores import open_store
-from rulstream.stores.marked import MarkedStore, WrongStore
+from rulstream.stores.checked import CheckedStore, WrongStore
 from rulstream.worker.batcher import Batcher, delivered
 from rulstream.worker.options import ServeOptions
 
@@ -28,7 +28,7 @@ UPKEEP_SECONDS = 5
 
 
 class Service:
-    def __init__(self, options: ServeOptions, model: Model, store: MarkedStore, name: str) -> None:
+    def __init__(self, options: ServeOptions, model: Model, store: CheckedStore, name: str) -> None:
         manifest = model.manifest
         warning_at = manifest.warning_at if options.warning_at is None else options.warning_at
         critical_at = manifest.critical_at if options.critical_at is None else options.critical_at
@@ -68,14 +68,14 @@ async def opened(options: ServeOptions, model: Model, fleet: str = "") -> AsyncI
     _add_aliases(model.manifest, options.renamed_tags.items())
     store = await open_store(options.redis, options.data_dir, options.wait_replicas, fleet)
     try:
-        service = Service(options, model, MarkedStore(store, model.manifest), fleet)
+        service = Service(options, model, CheckedStore(store, model.manifest), fleet)
         try:
             await service.fleet.store.claim()
         except WrongStore as error:
             raise CannotStart(str(error)) from None
         # The store remembers a column's names, so its events and senders may use any of them.
-        mark = service.fleet.store.mark
-        pairs = [(name, alias) for name, aliases in mark.aliases.items() for alias in aliases]
+        schema = service.fleet.store.schema
+        pairs = [(name, alias) for name, aliases in schema.aliases.items() for alias in aliases]
         _add_aliases(model.manifest, pairs)
         yield service
     finally:

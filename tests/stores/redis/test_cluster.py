@@ -10,7 +10,7 @@ from tests.faults.load import Load
 from tests.lives import estimate, expected, life, rows
 from tests.servers import wait_until
 from tests.stores.redis.layouts import Cluster, is_following, is_primary
-from tests.stores.test_contract import MARK, marked
+from tests.stores.test_contract import SCHEMA, with_schema
 
 
 @pytest.fixture(scope="module")
@@ -25,21 +25,21 @@ def test_a_window_is_rewritten_whole_while_its_slot_is_moving(cluster, tmp_path)
         return Commit("moving", token, held, head, rows, len(rows), 0)
 
     async def scenario():
-        store = await marked(await open_store(cluster.url, tmp_path))
-        assert await store.commit([commit(b"", 0, b"11111111", [b"a", b"c"])], MARK) == [True]
+        store = await with_schema(await open_store(cluster.url, tmp_path))
+        assert await store.commit([commit(b"", 0, b"11111111", [b"a", b"c"])], SCHEMA) == [True]
         source, target, _ = sorted(cluster.primaries, key=lambda node: not node.call(*find))
         slot = source.call("CLUSTER", "KEYSLOT", source.call(*find)[0])
         cluster.begin_move(slot, source, target)
         try:
             late = commit(b"11111111", 2, b"22222222", [b"a", b"b", b"c"])
-            assert await store.commit([late], MARK) == [True]
+            assert await store.commit([late], SCHEMA) == [True]
         finally:
             cluster.move_keys(slot, source, target)
-            heads = await store.load_heads(["moving"], MARK)  # by way of ASK
+            heads = await store.load_heads(["moving"], SCHEMA)  # by way of ASK
             cluster.end_move(slot, source, target)
         assert heads == [b"22222222"]
-        assert (await store.load_engines(["moving"], MARK))[0].rows == [b"a", b"b", b"c"]
-        await store.delete("moving", MARK)
+        assert (await store.load_engines(["moving"], SCHEMA))[0].rows == [b"a", b"b", b"c"]
+        await store.delete("moving", SCHEMA)
         await store.close()
 
     asyncio.run(scenario())

@@ -8,7 +8,7 @@ from importlib.resources import files
 from typing import Any, TypeVar
 
 from rulstream.errors import InvalidInput
-from rulstream.stores.contract import MARK_NOTE, Commit, MarkChanged, Refiling, StoredEngine
+from rulstream.stores.contract import SCHEMA_NOTE, Commit, Refiling, SchemaChanged, StoredEngine
 from rulstream.stores.ranks import BAND_SIZE, BANDS, span
 from rulstream.stores.redis.link import Command, Link
 
@@ -17,7 +17,7 @@ _ENGINE_KEYS = (b"head:", b"window:", b"lives:", b"fingerprints:", b"unreadable:
 SCAN_STEP = 500
 
 # Sent whole each time: hashing them costs microseconds, and a restart or failover can't lose them.
-COMMIT, DELETE, LOAD_ENGINES, LOAD_LIFE, RANKED, SET_ASIDE, SPREAD_MARK, SWAP_NOTE = (
+COMMIT, DELETE, LOAD_ENGINES, LOAD_LIFE, RANKED, SET_ASIDE, SPREAD_SCHEMA, SWAP_NOTE = (
     files(__package__).joinpath(f"lua/{name}.lua").read_bytes()
     for name in (
         "commit",
@@ -26,7 +26,7 @@ COMMIT, DELETE, LOAD_ENGINES, LOAD_LIFE, RANKED, SET_ASIDE, SPREAD_MARK, SWAP_NO
         "load_life",
         "ranked",
         "set_aside",
-        "spread_mark",
+        "spread_schema",
         "swap_note",
     )
 )
@@ -47,9 +47,9 @@ class RedisStore:
         self._link = link
         own = b"fleet:%s:" % fleet.encode() if fleet else b""
         self._prefixes = [b"rulstream:{%d}:%s" % (bucket, own) for bucket in range(BUCKETS)]
-        self._indexes, self._heads, self._windows, self._marks = (
+        self._indexes, self._heads, self._windows, self._schemas = (
             [prefix + kind for prefix in self._prefixes]
-            for kind in (b"index", b"head:", b"window:", b"note:" + MARK_NOTE.encode())
+            for kind in (b"index", b"head:", b"window:", b"note:" + SCHEMA_NOTE.encode())
         )
 
     def _keys(self, engine_id: str, *kinds: bytes) -> list[bytes]:
@@ -63,8 +63,8 @@ class RedisStore:
     def _commit_command(
         self,
         commits: Sequence[Commit],
-        mark_key: bytes,
-        mark: bytes,
+        schema_key: bytes,
+        schema: bytes,
         refiling: Refiling | None = None,
     ) -> Command:
         """As `commit.lua` describes. Each argument costs Redis time, so the counts go as one."""
@@ -86,12 +86,12 @@ class RedisStore:
             arguments += (refiling.closed, refiling.fingerprints)
             for life_and_record in refiling.records.items():
                 arguments += life_and_record
-        keys.append(mark_key)
-        return _script(COMMIT, keys, struct.pack(f"<{len(plan)}I", *plan), *arguments, mark)
+        keys.append(schema_key)
+        return _script(COMMIT, keys, struct.pack(f"<{len(plan)}I", *plan), *arguments, schema)
 
-    def _mark_key(self, engine_id: str) -> bytes:
+    def _schema_key(self, engine_id: str) -> bytes:
         """A script sees only one slot of a sharded Redis, so there each bucket has a copy."""
-        return self._marks[_bucket(engine_id) if self._link.sharded else 0]
+        return self._schemas[_bucket(engine_id) if self._link.sharded else 0]
 
     async def _for_each(
         self,
@@ -104,18 +104,18 @@ class RedisStore:
     ) -> Sequence[Any]:
         """One reply for each engine's item: from one command, or if sharded from one a bucket.
 
-        `command` is given some items and their mark's key, and `unpack` is given its answer.
+        `command` is given some items and their schema's key, and `unpack` is given its answer.
         """
         if not items:
             return []
         if not self._link.sharded:
-            (whole,) = await self._link.run([command(items, self._marks[0])], writes=writes)
+            (whole,) = await self._link.run([command(items, self._schemas[0])], writes=writes)
             return unpack(whole)
         groups: dict[int, list[int]] = {}
         for number, engine_id in enumerate(engine_ids):
             groups.setdefault(_bucket(engine_id), []).append(number)
         commands = [
-            command([items[number] for number in group], self._marks[bucket])
+            command([items[number] for number in group], self._schemas[bucket])
             for bucket, group in groups.items()
         ]
         answers = await self._link.run(commands, writes=writes)
@@ -126,29 +126,33 @@ class RedisStore:
         return replies
 
     async def _load_strings(
-        self, kind: bytes, engine_ids: Sequence[str], mark: bytes | None
+        self, kind: bytes, engine_ids: Sequence[str], schema: bytes | None
     ) -> list[bytes | None]:
-        def command(some: Sequence[bytes], mark_key: bytes) -> Command:
-            return (b"MGET", mark_key, *some)
+        def command(some: Sequence[bytes], schema_key: bytes) -> Command:
+            return (b"MGET", schema_key, *some)
 
         names = map(str.encode, engine_ids)
         keys = [self._prefixes[zlib.crc32(name) % BUCKETS] + kind + name for name in names]
-        return list(await self._for_each(engine_ids, keys, command, partial(_after_mark, mark)))
+        return list(await self._for_each(engine_ids, keys, command, partial(_after_schema, schema)))
 
-    async def load_heads(self, engine_ids: Sequence[str], mark: bytes | None) -> list[bytes | None]:
-        return await self._load_strings(b"head:", engine_ids, mark)
+    async def load_heads(
+        self, engine_ids: Sequence[str], schema: bytes | None
+    ) -> list[bytes | None]:
+        return await self._load_strings(b"head:", engine_ids, schema)
 
     async def load_fingerprints(self, engine_ids: Sequence[str]) -> list[bytes | None]:
         return await self._load_strings(b"fingerprints:", engine_ids, None)
 
     async def load_engines(
-        self, engine_ids: Sequence[str], mark: bytes | None
+        self, engine_ids: Sequence[str], schema: bytes | None
     ) -> list[StoredEngine]:
-        def command(some: Sequence[str], mark_key: bytes) -> Command:
+        def command(some: Sequence[str], schema_key: bytes) -> Command:
             keys = [key for one in some for key in self._keys(one, b"head:", b"window:", b"lives:")]
-            return _script(LOAD_ENGINES, [mark_key, *keys])
+            return _script(LOAD_ENGINES, [schema_key, *keys])
 
-        replies = await self._for_each(engine_ids, engine_ids, command, partial(_after_mark, mark))
+        replies = await self._for_each(
+            engine_ids, engine_ids, command, partial(_after_schema, schema)
+        )
         return [StoredEngine(*reply) for reply in replies]
 
     async def load_closed_lives(self, lives: Sequence[tuple[str, int]]) -> list[bytes | None]:
@@ -159,29 +163,33 @@ class RedisStore:
             ]
         )
 
-    async def commit(self, commits: Sequence[Commit], mark: bytes) -> list[bool]:
+    async def commit(self, commits: Sequence[Commit], schema: bytes) -> list[bool]:
         engine_ids = [commit.engine_id for commit in commits]
-        command = partial(self._commit_command, mark=mark)
+        command = partial(self._commit_command, schema=schema)
         digits = await self._for_each(engine_ids, commits, command, writes=True)
         applied = ord("1")
         return [digit == applied for digit in digits]
 
-    async def refile(self, commit: Commit, refiling: Refiling, mark: bytes) -> bool:
-        command = self._commit_command([commit], self._mark_key(commit.engine_id), mark, refiling)
+    async def refile(self, commit: Commit, refiling: Refiling, schema: bytes) -> bool:
+        command = self._commit_command(
+            [commit], self._schema_key(commit.engine_id), schema, refiling
+        )
         return await self._link.run([command], writes=True) == [b"1"]
 
-    async def set_aside(self, engine_id: str, rows: Sequence[bytes], mark: bytes) -> None:
-        keys = [self._mark_key(engine_id), *self._keys(engine_id, b"unreadable:")]
-        await self._write_under_mark(_script(SET_ASIDE, keys, mark, *rows))
+    async def set_aside(self, engine_id: str, rows: Sequence[bytes], schema: bytes) -> None:
+        keys = [self._schema_key(engine_id), *self._keys(engine_id, b"unreadable:")]
+        await self._write_under_schema(_script(SET_ASIDE, keys, schema, *rows))
 
-    async def delete(self, engine_id: str, mark: bytes, token: bytes = b"") -> bool:
-        keys = [self._mark_key(engine_id), *self._keys(engine_id, b"index", *_ENGINE_KEYS)]
-        return await self._write_under_mark(_script(DELETE, keys, mark, engine_id.encode(), token))
+    async def delete(self, engine_id: str, schema: bytes, token: bytes = b"") -> bool:
+        keys = [self._schema_key(engine_id), *self._keys(engine_id, b"index", *_ENGINE_KEYS)]
+        return await self._write_under_schema(
+            _script(DELETE, keys, schema, engine_id.encode(), token)
+        )
 
-    async def _write_under_mark(self, command: Command) -> bool:
+    async def _write_under_schema(self, command: Command) -> bool:
         (done,) = await self._link.run([command], writes=True)
         if done is None:
-            raise MarkChanged
+            raise SchemaChanged
         return bool(done)
 
     async def confirm(self, engine_ids: Sequence[str]) -> None:
@@ -238,21 +246,23 @@ class RedisStore:
         )
         return bytes(current)
 
-    async def spread_mark(self, mark: bytes) -> bool:
+    async def spread_schema(self, schema: bytes) -> bool:
         if not self._link.sharded:
             return True
         return all(
-            await self._link.run([_script(SPREAD_MARK, [key], mark) for key in self._marks[1:]])
+            await self._link.run(
+                [_script(SPREAD_SCHEMA, [key], schema) for key in self._schemas[1:]]
+            )
         )
 
     async def close(self) -> None:
         await self._link.close()
 
 
-def _after_mark(mark: bytes | None, answer: list[Any]) -> list[Any]:
-    """The rest of an answer that begins with the stored mark."""
-    if mark is not None and answer[0] != mark:
-        raise MarkChanged
+def _after_schema(schema: bytes | None, answer: list[Any]) -> list[Any]:
+    """The rest of an answer that begins with the stored schema."""
+    if schema is not None and answer[0] != schema:
+        raise SchemaChanged
     return answer[1:]
 
 

@@ -1,9 +1,9 @@
 -- Compare-and-set for many engines. A script does not roll back, so all are checked first.
 -- KEYS: each engine's head and window; their indexes; to refile one engine's closed lives, its
--- lives and fingerprints; and last the mark.
+-- lives and fingerprints; and last the schema.
 -- ARGV: a plan, with each engine's held, keep, number of rows, and index's place in KEYS; for each
 -- engine its id, token, head, rank and rows; to refile, the number of closed lives, the last one's
--- fingerprints, and each changed life's number and record; and last the expected mark.
+-- fingerprints, and each changed life's number and record; and last the expected schema.
 local KEYS, ARGV, call, pcall, read = KEYS, ARGV, redis.call, redis.pcall, struct.unpack
 local PLAN, PLAN_SIZE = '<I4I4I4I4', 16
 local plan, applied, heads, filed, spoiled = ARGV[1], {}, {}, {}, {}

@@ -1,4 +1,4 @@
--- KEYS: the mark, then each engine's head, window and lives. Returns the mark, then the engines.
+-- KEYS: the schema, then each engine's head, window and lives. Returns the schema, then the engines.
 -- A key of the wrong type counts as missing.
 local function read(missing, ...)
   local reply = redis.pcall(...)

@@ -1,4 +1,4 @@
--- KEYS: the mark, and an engine's set of unreadable rows. ARGV: the expected mark, then the rows.
+-- KEYS: the schema, and an engine's set of unreadable rows. ARGV: the expected schema, then the rows.
 if redis.call('GET', KEYS[1]) ~= ARGV[1] then return nil end
 for row = 2, #ARGV do
   redis.call('SADD', KEYS[2], ARGV[row])

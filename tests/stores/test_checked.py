@@ -7,8 +7,8 @@ import random
 import pytest
 
 from rulstream.model.bundle import Column
-from rulstream.stores.contract import MARK_NOTE, Refiling
-from rulstream.stores.marked import MarkedStore, WrongStore
+from rulstream.stores.checked import CheckedStore, WrongStore
+from rulstream.stores.contract import SCHEMA_NOTE, Refiling
 from tests.stores.test_contract import ODD_IDS, commit, head
 
 pytestmark = pytest.mark.anyio
@@ -28,43 +28,43 @@ def pumps(manifest):
 
 
 async def opened(store, manifest):
-    marked = MarkedStore(store, manifest)
-    await marked.claim()
-    return marked
+    checked = CheckedStore(store, manifest)
+    await checked.claim()
+    return checked
 
 
 async def filled(store, manifest):
-    marked = await opened(store, manifest)
-    assert await marked.commit([commit("a", [b"1"])]) == [True]
-    return marked
+    checked = await opened(store, manifest)
+    assert await checked.commit([commit("a", [b"1"])]) == [True]
+    return checked
 
 
-async def writes(marked, engine_id):
+async def writes(checked, engine_id):
     """As a reading does: load, commit, and again if the commit was lost."""
     while True:
         try:
-            await marked.load_heads([engine_id])
-            if await marked.commit([commit(engine_id, [b"1"])]) == [True]:
+            await checked.load_heads([engine_id])
+            if await checked.commit([commit(engine_id, [b"1"])]) == [True]:
                 return True
         except WrongStore:
             return False
 
 
-async def is_locked_out(marked):
-    before = await marked.commit([commit("b", [b"1"])])  # under the mark that it last saw
+async def is_locked_out(checked):
+    before = await checked.commit([commit("b", [b"1"])])  # under the schema that it last saw
     assert before == [False]
     for attempt in (
-        lambda: marked.load_heads(["a"]),
-        lambda: marked.load_engines(["a"]),
-        lambda: marked.load_closed_lives([("a", 1)]),
-        lambda: marked.commit([commit("b", [b"1"])]),
-        lambda: marked.refile(commit("a", [], over=1, held=1, keep=0), Refiling({}, 0, b"")),
-        lambda: marked.delete("a"),
-        lambda: marked.ranked([0], 0, 10),
-        lambda: marked.scan(None),
-        lambda: marked.swap_note("lease", b"", b"ours"),
-        marked.counts,
-        marked.check,
+        lambda: checked.load_heads(["a"]),
+        lambda: checked.load_engines(["a"]),
+        lambda: checked.load_closed_lives([("a", 1)]),
+        lambda: checked.commit([commit("b", [b"1"])]),
+        lambda: checked.refile(commit("a", [], over=1, held=1, keep=0), Refiling({}, 0, b"")),
+        lambda: checked.delete("a"),
+        lambda: checked.ranked([0], 0, 10),
+        lambda: checked.scan(None),
+        lambda: checked.swap_note("lease", b"", b"ours"),
+        checked.counts,
+        checked.check,
     ):
         with pytest.raises(WrongStore, match="don't fit the store's readings"):
             await attempt()
@@ -133,7 +133,7 @@ async def test_a_worker_that_its_own_kind_overtook_is_not_refused(empty_store, m
 
 
 @pytest.mark.parametrize("empty_store", ["sqlite"], indirect=True)
-async def test_the_mark_covers_what_a_row_means(empty_store, manifest):
+async def test_the_schema_covers_what_a_row_means(empty_store, manifest):
     ours = with_words(manifest, "idle", "full")
     await filled(empty_store, ours)
     for other, cause in [
@@ -154,13 +154,13 @@ async def test_the_mark_covers_what_a_row_means(empty_store, manifest):
         await opened(empty_store, with_words(manifest, "idle", "full", "eco"))
 
 
-async def test_the_first_release_s_mark_is_completed_by_a_model_of_its_columns(
+async def test_the_first_release_s_schema_is_completed_by_a_model_of_its_columns(
     empty_store, manifest
 ):
     running = await filled(empty_store, manifest)
     first = {"format": 1, "columns": manifest.column_names}
-    note = await empty_store.read_note(MARK_NOTE)
-    await empty_store.swap_note(MARK_NOTE, note, json.dumps(first).encode())
+    note = await empty_store.read_note(SCHEMA_NOTE)
+    await empty_store.swap_note(SCHEMA_NOTE, note, json.dumps(first).encode())
     with pytest.raises(WrongStore, match="its words"):
         await opened(empty_store, with_words(manifest, "idle"))
     with pytest.raises(WrongStore, match="first serve them with their own model"):
@@ -177,11 +177,11 @@ async def test_the_first_release_s_mark_is_completed_by_a_model_of_its_columns(
     ("note", "cause"),
     [(b'{"format": 4}', "format 4, newer"), (b"[", "damaged"), (b"", "number of columns")],
 )
-async def test_a_mark_that_is_newer_damaged_or_lost_lets_no_stranger_in(
+async def test_a_schema_that_is_newer_damaged_or_lost_lets_no_stranger_in(
     empty_store, manifest, note, cause
 ):
     await filled(empty_store, manifest)
-    await empty_store.swap_note(MARK_NOTE, await empty_store.read_note(MARK_NOTE), note)
+    await empty_store.swap_note(SCHEMA_NOTE, await empty_store.read_note(SCHEMA_NOTE), note)
     with pytest.raises(WrongStore, match=cause):
         await opened(empty_store, pumps(manifest))
-    assert await empty_store.read_note(MARK_NOTE) == note
+    assert await empty_store.read_note(SCHEMA_NOTE) == note

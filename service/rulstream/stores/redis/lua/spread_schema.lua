@@ -1,6 +1,6 @@
--- KEYS: a bucket's copy of the mark. ARGV: the mark. A copy with a later claim stays.
-local function claim(mark)
-  local readable, fields = pcall(cjson.decode, mark)
+-- KEYS: a bucket's copy of the schema. ARGV: the schema. A copy with a later claim stays.
+local function claim(schema)
+  local readable, fields = pcall(cjson.decode, schema)
   return readable and type(fields) == 'table' and tonumber(fields.claim) or 0
 end
 

@@ -1,4 +1,4 @@
-"""A store's mark, which says what the numbers in its records mean.
+"""A store's schema, which says what the numbers in its records mean.
 
 Its columns only ever grow. A model finds each of its own among them by name or alias, so one with
 a sensor more or less, or a renamed one, serves the same store.
@@ -23,7 +23,7 @@ def issuer_of(manifest: Manifest) -> int:
 
 
 @dataclass(frozen=True)
-class Mark:
+class Schema:
     format: int
     columns: list[str] = field(default_factory=list)
     aliases: dict[str, list[str]] = field(default_factory=dict)
@@ -38,9 +38,9 @@ class Mark:
     earlier_width: int = 0
     """How many values a row of formats 1 and 2 has."""
     claim: int = 0
-    """Rises with each change, so that a mark is never the same twice."""
+    """Rises with each change, so that a schema is never the same twice."""
     contested: bool = False
-    """Other equipment wants the store if it is empty. Nothing is written under such a mark."""
+    """Other equipment wants the store if it is empty. Nothing is written under such a schema."""
 
     @classmethod
     def of(cls, manifest: Manifest) -> Self:
@@ -57,19 +57,19 @@ class Mark:
 
     @classmethod
     def decode(cls, note: bytes) -> Self:
-        """Raises ValueError if the note is no mark."""
+        """Raises ValueError if the note is no schema."""
         try:
             found = json.loads(note)
             return cls(**{one.name: found[one.name] for one in fields(cls) if one.name in found})
         except TypeError as error:
             raise ValueError(error) from None
 
-    def encode_after(self, earlier: "Mark | None") -> bytes:
-        # The clock keeps claims rising even when a store is wiped together with its mark.
+    def encode_after(self, earlier: "Schema | None") -> bytes:
+        # The clock keeps claims rising even when a store is wiped together with its schema.
         claim = max(time.time_ns() // 1000, earlier.claim + 1 if earlier else 0)
         return json.dumps(asdict(replace(self, claim=claim))).encode()
 
-    def places_of(self, model: "Mark") -> tuple[int, ...]:
+    def places_of(self, model: "Schema") -> tuple[int, ...]:
         """For each of a model's columns. Those that the store lacks come after its own."""
         places = {name: self.columns.index(name) for name in model.columns if name in self.columns}
         free = {n: {name, *self.aliases.get(name, ())} for n, name in enumerate(self.columns)}
@@ -85,13 +85,13 @@ class Mark:
                 free.pop(places[name], None)
         return tuple(places[name] for name in model.columns)
 
-    def _shared(self, model: "Mark") -> dict[str, str]:
+    def _shared(self, model: "Schema") -> dict[str, str]:
         """The store's name for each of the model's columns that it has."""
         pairs = zip(model.columns, self.places_of(model), strict=True)
         return {name: self.columns[place] for name, place in pairs if place < len(self.columns)}
 
-    def misfit(self, model: "Mark") -> str | None:
-        """Why a model would misread the records of a store with this mark, if it would."""
+    def misfit(self, model: "Schema") -> str | None:
+        """Why a model would misread the records of a store with this schema, if it would."""
         shared = self._shared(model)
         if 2 * len(shared) <= min(len(model.columns), len(self.columns)):
             return _differ("columns", model.columns, self.columns)
@@ -102,8 +102,8 @@ class Mark:
             )
         if self.timezone != model.timezone:
             ours, stored = (
-                [f"times in {mark.timezone}" if mark.timezone else "cycles"]
-                for mark in (model, self)
+                [f"times in {schema.timezone}" if schema.timezone else "cycles"]
+                for schema in (model, self)
             )
             return _differ("clocks", ours, stored)
         if self.time_step and not math.isclose(self.time_step, model.time_step or 1):
@@ -115,8 +115,8 @@ class Mark:
                 return _differ(f"words for {name}", ours, stored)
         return None
 
-    def joined(self, model: "Mark", inputs: int) -> "Mark":
-        """This mark, once a model that fits it serves the store too. It reads so many `inputs`."""
+    def joined(self, model: "Schema", inputs: int) -> "Schema":
+        """This schema, once a model that fits it, and reads so many `inputs`, serves too."""
         shared, aliases, levels = self._shared(model), dict(self.aliases), dict(self.levels)
         for name in model.columns:
             stored = shared.get(name, name)
