@@ -2,6 +2,7 @@
 
 import json
 
+import httpx
 import numpy as np
 import pytest
 
@@ -12,6 +13,7 @@ from tests.commands import succeeds, table
 from tests.lives import estimate, life, reading, rows, steady_life
 from tests.monitoring.scrapes import shifted
 from tests.pumps import save
+from tests.servers import running_service
 
 
 def add(http, engine, kind, **fields):
@@ -103,7 +105,6 @@ def test_the_list_tells_what_nobody_has_taken_up(either, manifest, engine, value
     lives = {"a": values, "b": values, "c": life(manifest, 1, 300)[:40]}
     for name, own in lives.items():
         post_many(either, rows(manifest, engine + name, own))
-    before = either.get("/v1/fleet").json()
     add(either, f"{engine}a", "work_order", id="WO-1", until="2190-01-01T00:00:00Z")
 
     def listed(**query):
@@ -112,8 +113,19 @@ def test_the_list_tells_what_nobody_has_taken_up(either, manifest, engine, value
 
     assert listed(in_hand=True)["a"]["id"] == "WO-1" and listed(waiting=True) == {"b": None}
     assert set(listed(in_hand=False)) == {"b", "c"} and set(listed(waiting=False)) == {"a", "c"}
-    after = either.get("/v1/fleet").json()
-    assert (after["waiting"], after["in_hand"]) == (before["waiting"] - 1, before["in_hand"] + 1)
+
+
+def test_the_fleet_counts_what_is_waiting_and_in_hand(tmp_path, manifest, values):
+    """It needs a fleet of its own: a large one is counted in the background."""
+    with (
+        running_service(tmp_path) as server,
+        httpx.Client(base_url=server.url, trust_env=False) as http,
+    ):
+        for name in "abc":
+            post_many(http, rows(manifest, name, values))
+        add(http, "a", "work_order")
+        fleet = http.get("/v1/fleet").json()
+    assert (fleet["waiting"], fleet["in_hand"]) == (2, 1)
 
 
 def test_what_was_issued_is_never_rewritten(http, service, manifest, engine, values):

@@ -21,7 +21,7 @@ def client_of(url, key="writer"):
 
 @pytest.fixture(scope="module", params=["sqlite", "redis"])
 def site(request, tmp_path_factory, redis_url):
-    store = ["--redis", f"{redis_url}/11"] if request.param == "redis" else []
+    store = ["--redis", f"{redis_url}/12"] if request.param == "redis" else []
     models = ["--model", f"pumps={PUMPS}", "--model", "jets=", "--model", ""]
     with running_service(tmp_path_factory.mktemp("site"), *models, *store, *KEYS) as server:
         yield server

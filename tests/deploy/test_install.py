@@ -40,7 +40,10 @@ def serves_and_predicts(programs, folder, manifest):
     assert variables["RULSTREAM_HOST"] == "0.0.0.0"
     variables |= {"RULSTREAM_HOST": "127.0.0.1", "RULSTREAM_PORT": str(port), "PATH": str(programs)}
     variables |= {"RULSTREAM_DATA_DIR": str(folder), "RULSTREAM_API_KEY": "key"}
-    (name,), (verb,) = (json.loads(*instructions("runtime", one)) for one in ("ENTRYPOINT", "CMD"))
+    # The entry point copies the image's compiled kernels into place, and then runs the command.
+    (entry, (verb,)) = (json.loads(*instructions("runtime", one)) for one in ("ENTRYPOINT", "CMD"))
+    (name,) = re.findall(r'exec (\w+) "\$@"', entry[2])
+    variables["NUMBA_CACHE_DIR"] = str(programs.parent / "kernels")
     check = json.loads(instructions("runtime", "HEALTHCHECK")[0].partition(" CMD ")[2])
 
     def call(*command, **options):

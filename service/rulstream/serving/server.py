@@ -118,15 +118,16 @@ def _announce(options: ServeOptions, models: Mapping[str, Model]) -> None:
         logger.info("Serving %s at %s, from %s.", model.manifest.id, url, store)
         for caution in model.manifest.cautions:
             logger.warning("Caution from training %s: %s", model.manifest.id, caution)
-        if options.demo:
-            print(_invitation(options, url, model.manifest), flush=True)
+    if options.demo:
+        name, model = next(iter(models.items()))
+        print(_invitation(options, options.url + prefix_of(name), model.manifest), flush=True)
 
 
 def _invitation(options: ServeOptions, url: str, manifest: Manifest) -> str:
     curl = 'curl -H "Authorization: Bearer $KEY"' if options.api_key else "curl"
     body = shlex.quote(orjson.dumps(example_reading(manifest)).decode())
     return (
-        f"\nA simulated fleet is wearing out. Open {url} to watch it, or try:\n\n"
+        f"\nSimulated engines are wearing out. Open {url} to watch them, or try:\n\n"
         f"  {curl} {url}/v1/engines/SIM-001/rul\n\n"
         f"  {curl} {url}/v1/engines/{ENGINE_ID}/readings "
         f"-H 'Content-Type: application/json' -d {body}\n\n"
