@@ -8,6 +8,7 @@ import numpy as np
 from rulstream.arrays import Doubles, Flags, Floats, Ints
 from rulstream.errors import Conflict
 from rulstream.lives.advance import Advancer, Scored
+from rulstream.lives.doubts import FIRST_CYCLES
 from rulstream.lives.events import Event, taken_in_hand
 from rulstream.lives.samples import Records
 from rulstream.lives.scores import LiveScores
@@ -18,7 +19,6 @@ from rulstream.stores.records import FORMAT, decode_events
 
 # Stands for the format of an engine whose rows are other equipment's. It is never stored.
 FOREIGN = 2**32 - 1
-FIRST_CYCLES = 3
 
 
 @dataclass(slots=True)
@@ -149,8 +149,6 @@ class Heads:
         return flags
 
     def doubt_unreported(self) -> None:
-        """A life that only a date shows, and that was not heard from its first cycles, may be one
-        wrong reading's. It is not healthy until its overhaul is reported."""
         for n, events in self.events.items():
             if events[0].is_unreported and self.progress["first_cycle"][n] > FIRST_CYCLES:
                 doubt(self.advancer.manifest, self.outputs, np.array([n]))

@@ -7,17 +7,13 @@ import numpy as np
 
 from rulstream.fleet.engines import Engines
 from rulstream.fleet.heads import Heads
+from rulstream.lives.doubts import add_doubt, add_far_out, add_unreported
 from rulstream.lives.jumps import set_aside_text
 from rulstream.lives.steps import add_overruled, runs, sample_columns
 from rulstream.model.bundle import Manifest
 from rulstream.model.verdict import verdicts
 from rulstream.readings import timestamp
 from rulstream.schemas import Prediction
-
-UNREPORTED = (
-    "the readings show that a new life has begun, but no overhaul was reported: report it, and "
-    "say whether the engine had failed"
-)
 
 
 def describe(engines: Engines, heads: Heads) -> list[Prediction]:
@@ -55,12 +51,10 @@ def describe(engines: Engines, heads: Heads) -> list[Prediction]:
             _send_to_shop(manifest, predictions[n])
         elif ahead == ahead:
             where = timestamp(ahead) if manifest.timing else f"cycle {ahead:.0f}"
-            _add_doubt(predictions[n], set_aside_text(where))
+            add_doubt(predictions[n], set_aside_text(where))
     for n in progress["far_sensor"].nonzero()[0].tolist() if manifest.timing else ():
         name = manifest.sensors[progress["far_sensor"][n] - 1].name
-        value = float(f"{progress['far_value'][n]:.6g}")
-        text = f"{name} has jumped to {value:g} in the latest step, which is not yet half full"
-        _add_doubt(predictions[n], text, name, value)
+        add_far_out(predictions[n], name, progress["far_value"][n])
     if rule := heads.advancer.unwatched_rule:
         told = shown["values"][:, sample_columns(manifest).index(rule.column)]
         for n in np.flatnonzero(~runs(rule, told) & (shown["count"] > 0)).tolist():
@@ -70,20 +64,10 @@ def describe(engines: Engines, heads: Heads) -> list[Prediction]:
     return cast(list[Prediction], predictions)
 
 
-def _add_doubt(
-    prediction: dict[str, Any], text: str, sensor: str | None = None, value: float | None = None
-) -> None:
-    reason = {"kind": "uncertain", "sensor": sensor, "value": value, "expected": None}
-    prediction["reasons"].append(reason | {"since": None, "text": text})
-    prediction["warnings"].append(text)
-
-
 def _add_events(heads: Heads, predictions: list[dict[str, Any]]) -> None:
     for n, events in heads.events.items():
-        if events[0].is_unreported and predictions[n]["status"] == "unknown":
-            _add_doubt(predictions[n], UNREPORTED)
-        elif events[0].is_unreported:
-            predictions[n]["warnings"].append(UNREPORTED)
+        if events[0].is_unreported:
+            add_unreported(predictions[n])
     for n, event in heads.takers(time.time()).items():
         predictions[n]["in_hand"] = {
             "id": event.id,
@@ -100,8 +84,8 @@ def _send_to_shop(manifest: Manifest, prediction: dict[str, Any]) -> None:
         prediction.update(rul=float(manifest.cap), lower=0.0, upper=float(manifest.cap))
     prediction.update(cycle=0, capped=manifest.has_rul, status="unknown", reasons=[], warnings=[])
     if prediction["life"] > 1:
-        _add_doubt(
+        add_doubt(
             prediction, "an overhaul has closed the last life, and the next has no reading yet"
         )
     else:
-        _add_doubt(prediction, "the machine has not been seen running")
+        add_doubt(prediction, "the machine has not been seen running")

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from rulstream.arrays import Ints
+from rulstream.arrays import Floats, Ints
+from rulstream.lives.doubts import FIRST_CYCLES, add_doubt, add_far_out, add_unreported, far_out
 from rulstream.lives.jumps import beyond_belief, set_aside_text
 from rulstream.lives.steps import (
     add_overruled,
@@ -20,9 +21,11 @@ from rulstream.model.outputs import ANOMALY
 from rulstream.model.risk import rounded
 from rulstream.model.runtime import Model
 from rulstream.model.verdict import HEALTHY, doubt, statuses, verdicts
+from rulstream.readings import timestamp
 from rulstream.tables.hints import Hints, Source
-from rulstream.tables.intake import read_readings
+from rulstream.tables.intake import FileReadings, read_readings
 from rulstream.tables.parsing.table import listed, quote
+from rulstream.tables.rows.records import FAR_AHEAD, THIN, UNREPORTED
 from rulstream.tables.writing import Cells, csv_bytes, time_cells
 
 ROWS_PER_WRITE = 20_000
@@ -37,22 +40,61 @@ class Predictions:
         readings, ages, answers = found.readings, found.ages, found.answers
         values = found.records.values  # with the running rule's column, if that is no sensor
         self._engine_ids, lengths = found.engines()
-        self._latest = readings.take(lengths.cumsum() - 1)
+        self._far_out: dict[int, tuple[str, float]] = {}
         # A reading far ahead of the rest is treated as the service treats it.
-        aside = beyond_belief(readings.cycles, lengths, manifest.cap)
-        self._set_aside = aside[lengths.cumsum() - 1]
-        lengths = lengths - self._set_aside
+        aside = beyond_belief(readings.cycles, lengths, manifest.cap) & (not found.open_steps)
+        self._lengths = lengths = lengths - aside[lengths.cumsum() - 1]
+        self._last, engines = lengths.cumsum() - 1, np.unique(found.owners)
+        lasts = self._last[engines.searchsorted(found.owners[aside])].tolist()
+        cycles = readings.cycles[aside].tolist()
+        self._set_aside = {row: f"cycle {cycle}" for row, cycle in zip(lasts, cycles, strict=True)}
+        self._unreported = found.records.extra.get(UNREPORTED, np.zeros(len(aside)))[~aside] > 0
         if aside.any():
             readings = readings.take(np.flatnonzero(~aside))
             ages, values = ages[~aside], values[~aside]
             answers = None if answers is None else answers[~aside]
-        self._readings, self._ages, self._last = readings, ages, lengths.cumsum() - 1
+        self._readings, self._ages, self._answers = readings, ages, answers
         self._outputs = model.score_lives(ages, readings.values, lengths, answers)
-        doubt(manifest, self._outputs, self._last[self._set_aside])
         self._values, self._rule = values, None
         if values.shape[1] >= len(sample_columns(manifest)):  # a table of cycles may lack it
             self._rule = unwatched_rule(manifest)
             mark_overruled(manifest, values, self._outputs)
+        if steps := found.open_steps:
+            self._look_ahead(steps, engines)
+        began_late = (readings.cycles[self._last + 1 - lengths] > FIRST_CYCLES).repeat(lengths)
+        doubt(manifest, self._outputs, self._unreported & began_late)
+        doubt(manifest, self._outputs, np.array([*self._set_aside, *self._far_out], np.int64))
+
+    def _look_ahead(self, steps: FileReadings, engines: Ints) -> None:
+        """Notes what the open steps say against their engines' last readings."""
+        records, manifest = steps.records, self._model.manifest
+        is_scored, places = np.isin(steps.owners, engines), engines.searchsorted(steps.owners)
+        for n in np.flatnonzero(is_scored & (records.extra[FAR_AHEAD] > 0)).tolist():
+            self._set_aside[int(self._last[places[n]])] = timestamp(records.times[n])
+        thin = np.flatnonzero(is_scored & (records.extra[THIN] > 0))
+        lasts, ages, answers = self._last[places[thin]], steps.ages, steps.answers
+
+        def outputs_at(step: int) -> Floats:
+            end, length = self._last[places[step]] + 1, self._lengths[places[step]]
+
+            def followed(life: np.ndarray, open_steps: np.ndarray) -> np.ndarray:
+                return np.concatenate([life[end - length : end], open_steps[step : step + 1]])
+
+            said = None
+            if answers is not None and self._answers is not None:
+                said = followed(self._answers, answers)
+            values = followed(self._readings.values, steps.readings.values)
+            given = followed(self._ages, ages), values, np.array([length + 1]), said
+            return self._model.score_lives(*given)[-1:]
+
+        def score(wanted: Ints) -> Floats:
+            outputs = np.concatenate([outputs_at(step) for step in thin[wanted].tolist()])
+            mark_overruled(manifest, records.values[thin[wanted]], outputs)
+            return outputs
+
+        found = far_out(self._model, records.values[thin], self._values[lasts], score)
+        for n, sensor, value in zip(*(part.tolist() for part in found), strict=True):
+            self._far_out[int(lasts[n])] = manifest.sensors[sensor].name, value
 
     def __len__(self) -> int:
         return len(self._readings)
@@ -79,11 +121,6 @@ class Predictions:
         for engine, verdict in enumerate(self._verdicts(self._last)):
             for text in verdict["warnings"]:
                 warned.setdefault(text, []).append(engine)
-        for engine in np.flatnonzero(self._set_aside).tolist():
-            times, where = self._latest.times, f"cycle {self._latest.cycles[engine]}"
-            if times is not None:
-                (where,) = time_cells(times[engine : engine + 1])
-            warned.setdefault(set_aside_text(where), []).append(engine)
         for text, engines in list(warned.items())[:MOST_WARNINGS]:
             names = listed([quote(self._engine_ids[n]) for n in engines])
             yield f"Warning: {text}: engine {names}."
@@ -117,8 +154,15 @@ class Predictions:
         given = readings.cycles[rows], readings.values[rows], self._outputs[rows]
         thresholds = manifest.warning_at, manifest.critical_at
         found = verdicts(self._model, *given, *thresholds, self._ages[rows])
+        for place in np.flatnonzero(np.isin(rows, [*self._set_aside, *self._far_out])).tolist():
+            if (row := int(rows[place])) in self._set_aside:
+                add_doubt(found[place], set_aside_text(self._set_aside[row]))
+            else:
+                add_far_out(found[place], *self._far_out[row])
         if rule := self._rule:
             told = self._values[rows, sample_columns(manifest).index(rule.column)]
             for place in np.flatnonzero(~runs(rule, told)).tolist():
                 add_overruled(found[place], rule.column, told[place])
+        for place in np.flatnonzero(self._unreported[rows]).tolist():
+            add_unreported(found[place])
         return found

@@ -12,12 +12,13 @@ import numpy as np
 
 from rulstream.arrays import Doubles, Flags, Floats, Ints
 from rulstream.lives import folding
+from rulstream.lives.doubts import far_out
 from rulstream.lives.events import Event, answers_for
 from rulstream.lives.jumps import BEYOND_BELIEF_CAPS
 from rulstream.lives.samples import SAMPLE, Records, as_counted, counted_type, widened
 from rulstream.lives.steps import StepRules, mark_overruled, sample_columns, unwatched_rule
 from rulstream.lives.timeline import model_cycles
-from rulstream.model.outputs import ABNORMAL, EVIDENCE, LOWER, RUL, STANDING, TOWARDS_LIMIT, UPPER
+from rulstream.model.outputs import EVIDENCE, LOWER, RUL, UPPER
 from rulstream.model.runtime import Model
 from rulstream.model.verdict import doubt
 from rulstream.readings import Readings
@@ -28,7 +29,6 @@ Who = Ints | slice
 Given = tuple[Ints, Doubles, Floats, Ints]
 """The cycles, times and values of some engines' readings, and how many each engine has."""
 EVERYONE = slice(None)
-JUMP_SPREADS = 3
 
 
 @dataclass(slots=True)
@@ -75,7 +75,6 @@ class Advancer:
         self._is_as_stored = self.columns.tolist() == list(range(self.width))
         self.rules = StepRules.of(manifest, self.columns) if manifest.timing else None
         self.unwatched_rule = unwatched_rule(manifest)
-        self._spreads = model.conditions.spread.min(axis=0)
         self.far = BEYOND_BELIEF_CAPS * manifest.cap
         self.record_type = SAMPLE if self.rules else counted_type(self.width)
         self.shown = "shown" if self.rules else "last"
@@ -224,28 +223,18 @@ class Advancer:
         means: Floats,
         events: Events,
     ) -> None:
-        """A step that is too thin to be shown still keeps its engine from being healthy, if a
-        sensor has jumped since the last reading and is abnormal or past its limit."""
-        manifest, sensors = self.manifest, slice(len(self.manifest.settings), self._inputs)
-        jumps = (
-            np.abs(means[who, sensors] - progress["last"]["values"][who, sensors]) / self._spreads
-        )
-        if not (jumped := (jumps > JUMP_SPREADS).any(axis=1)).any():
-            return
-        who, jumps, conditions = who[jumped], jumps[jumped], self.model.conditions
-        # The step's settings may not have come yet, so a level that fits any condition passes.
-        drifts = np.abs(means[who, None, sensors] - conditions.healthy) / conditions.spread
-        jumps = np.minimum(jumps, drifts.min(axis=1))
-        given = ages[who], times[who], means[who], np.ones(len(who), np.int64)
-        outputs, _ = self._score(progress, who, given, events)
-        findings = outputs[:, manifest.quantiles.stop :]
-        departed = outputs[:, manifest.sensor_columns(STANDING)] >= TOWARDS_LIMIT
-        jumps = np.where(departed & (jumps > JUMP_SPREADS), jumps, 0)
-        far = jumps.any(axis=1) & ((findings[:, ABNORMAL] > 0) | (findings[:, EVIDENCE] < 0))
-        who, places = who[far], jumps[far].argmax(axis=1)
-        progress["far_sensor"][who] = places + 1
-        progress["far_value"][who] = means[who, sensors.start + places]
-        doubt(manifest, progress["shown"]["outputs"], who)
+        """A step that is too thin to be shown may still keep its engine from being healthy."""
+
+        def score(steps: Ints) -> Floats:
+            own = who[steps]
+            given = ages[own], times[own], means[own], np.ones(len(own), np.int64)
+            return self._score(progress, own, given, events)[0]
+
+        before = progress["last"]["values"][who]
+        steps, places, values = far_out(self.model, means[who], before, score)
+        if len(far := who[steps]):
+            progress["far_sensor"][far], progress["far_value"][far] = places + 1, values
+            doubt(self.manifest, progress["shown"]["outputs"], far)
 
     def set_aside(self, progress: Records, who: Ints, positions: Doubles) -> None:
         """Note that these engines have a reading that lies too far ahead to be believed."""

@@ -82,6 +82,7 @@ class TimedReadings:
     filling: Flags
     """Marks an open life's last reading while its step is too thin, or lies far ahead of the rest.
     A prediction leaves it out."""
+    far_ahead: Flags
 
 
 def fold_history(
@@ -119,6 +120,7 @@ def fold_history(
         lives.closed[firsts],
         lives.failed[firsts],
         facts[:, folding.KIND] != folding.RAN,
+        facts[:, folding.KIND] == folding.FAR_AHEAD,
     )
     return found, np.concatenate(clashing)
 

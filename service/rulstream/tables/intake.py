@@ -25,7 +25,7 @@ from rulstream.tables.rows.counted import History
 from rulstream.tables.rows.endings import doubt_of_failures, failed_lives
 from rulstream.tables.rows.joining import check_file_names, joined
 from rulstream.tables.rows.overhauls import Purpose
-from rulstream.tables.rows.records import DATES, FAILED, Records
+from rulstream.tables.rows.records import DATES, FAILED, FAR_AHEAD, THIN, Records
 from rulstream.tables.rows.repeats import in_order_once
 from rulstream.tables.sending import Overhaul
 
@@ -41,6 +41,8 @@ class FileReadings:
     """With `every_life`: why the lives may not all have failed, though no flag was found."""
     events: dict[str, list[Event]] = field(default_factory=dict)
     """Those about sensors to send after raw readings, by engine id."""
+    open_steps: "FileReadings | None" = None
+    """For a prediction from samples: the last steps that are too thin or too far ahead to show."""
 
     @property
     def answers(self) -> NDArray[np.int8] | None:
@@ -140,12 +142,13 @@ def read_readings(
     purpose = Purpose.SEND if raw or limits else Purpose.LEARN if every_life else Purpose.SCORE
     hints = hints_for(manifest, hints)
     are_samples = bool(manifest.timing) and purpose is Purpose.SEND
+    is_timed_score = bool(manifest.timing) and purpose is Purpose.SCORE
 
     def layout_of(table: Table, hints: Hints) -> Layout:
         layout = propose(
             table, hints, manifest, learning=every_life, extra=extra, partial=are_samples
         )
-        return layout if purpose is Purpose.SEND else replace(layout, date=None)
+        return replace(layout, date=None) if purpose is Purpose.LEARN or is_timed_score else layout
 
     parts = [records_in(source, hints, manifest, limits, layout_of) for source in sources]
     if not hints.engine:
@@ -168,13 +171,21 @@ def read_readings(
     unknown = (records.life_numbers == 1) & bool(manifest.timing and records.clock.dated)
     ages = model_cycles(manifest, records.cycles, unknown)
     if not every_life:
-        return FileReadings(records.adding(AGES, ages), manifest)
+        return _to_score(records.adding(AGES, ages), manifest)
     records = _lives_as_engines(replace(records, cycles=ages))
     ordered = in_order_once(records)
     if records.flag_name or log:
         failed = np.bincount(ordered.engines, failed_lives(ordered))[records.engines]
         return FileReadings(records.adding(FAILED, failed), manifest)
     return FileReadings(records, manifest, doubt=doubt_of_failures(ordered))
+
+
+def _to_score(records: Records, manifest: Manifest) -> FileReadings:
+    if THIN not in records.extra:
+        return FileReadings(records, manifest)
+    is_open = records.extra[THIN] + records.extra[FAR_AHEAD] > 0
+    open_steps = FileReadings(records.keep(is_open), manifest)
+    return FileReadings(records.keep(~is_open), manifest, open_steps=open_steps)
 
 
 def _listed(history: History, records: Records) -> list[Overhaul]:

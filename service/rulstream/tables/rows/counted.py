@@ -22,7 +22,7 @@ from rulstream.tables.rows.overhauls import (
 )
 from rulstream.tables.rows.records import UNCUT, Records
 from rulstream.tables.rows.repeats import completed
-from rulstream.tables.rows.restarts import numbered_at_restarts
+from rulstream.tables.rows.restarts import numbered_at_restarts, numbered_by_dates
 from rulstream.tables.rows.sensor_events import from_first_rows, with_answers
 from rulstream.tables.rows.strays import find_strays
 
@@ -40,7 +40,10 @@ class History:
 def in_cycles(
     records: Records, hints: Hints, model: Manifest | None, log: Log | None, purpose: Purpose
 ) -> History:
-    records = with_answers(numbered_at_restarts(records, hints.restarts))
+    records = numbered_at_restarts(records, hints.restarts)
+    if purpose is Purpose.SCORE and model:
+        records = numbered_by_dates(records, model)
+    records = with_answers(records)
     causes = {} if hints.strays == "keep" else find_strays(records, model)
     strays = records.bad_rows(causes)
     records = replace(records.without(causes), bad=records.bad)

@@ -29,6 +29,9 @@ from rulstream.tables.parsing.table import BadRow, Table, quote
 
 DATES, UNCUT, FAILED = "(dates)", "(uncut)", "(failed)"
 """Extra columns: dates beside cycles, a counter before lives were cut, and how each life ended."""
+THIN, FAR_AHEAD, UNREPORTED = "(thin)", "(far ahead)", "(unreported)"
+"""Extra columns for a prediction: a last step that is no reading yet, and why; and the rows of a
+life that only their dates show."""
 ROW_FIELDS = (
     *("file_numbers", "rows", "indices", "sound", "engines", "life_numbers"),
     *("times", "cycles", "values", "outcomes"),
@@ -93,7 +96,7 @@ class Records:
         answers = None if self.answers is None else self.answers[positions]
         return replace(self, **arrays, extra=extra, answers=answers)
 
-    def adding(self, name: str, values: Doubles | Ints) -> "Records":
+    def adding(self, name: str, values: Doubles | Ints | Flags) -> "Records":
         return replace(self, extra=self.extra | {name: values.astype(np.float64)})
 
     def keep(self, wanted: Flags) -> "Records":
@@ -162,7 +165,7 @@ def read_records(
             lenient = replace(table, faults={})
             extra[DATES] = read_times(lenient, [layout.date], engines, hints, True)[0]
         except InvalidInput as error:
-            table.notices.append(f"The readings are sent with no dates: {error}.")
+            table.notices.append(f"The dates beside the cycles are not used: {error}.")
     outcomes: Outcomes = np.zeros(len(table), np.int8)
     if layout.flag is not None:
         outcomes = read_outcomes(table, layout.flag, lives)

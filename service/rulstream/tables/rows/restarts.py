@@ -1,13 +1,19 @@
-"""A counter that starts again, so that only the order of the rows parts two lives."""
+"""A counter that starts again, so that only the order or dates of the rows part two lives."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
+from rulstream.arrays import Doubles, Ints
+from rulstream.errors import Conflict
+from rulstream.lives.jumps import BEYOND_BELIEF_CAPS
+from rulstream.lives.placement import Counted, Placer, Reading
+from rulstream.model.bundle import Manifest
 from rulstream.tables.columns.outcomes import Outcome
-from rulstream.tables.grouping import changes, groups_of
+from rulstream.tables.grouping import by_time, changes, groups_of
 from rulstream.tables.questions import Question, option
-from rulstream.tables.rows.records import Records
+from rulstream.tables.rows.records import DATES, UNREPORTED, Records
 from rulstream.tables.rows.repeats import disagree
 
 
@@ -50,3 +56,36 @@ def numbered_at_restarts(records: Records, allowed: bool) -> Records:
     firsts = np.unique(lives, return_index=True)[1]
     engine_ids = [f"{records.engine_ids[records.engines[n]]}-{numbers[n]}" for n in firsts]
     return replace(records, engine_ids=engine_ids, engines=lives)
+
+
+def numbered_by_dates(records: Records, model: Manifest) -> Records:
+    """A counter that falls back by its dates begins a life, as it does in the service."""
+    extra = dict(records.extra)
+    dates, records = extra.pop(DATES, None), replace(records, extra=extra)
+    if dates is None or records.clock.dated or any(records.numbered):
+        return records
+    lives, rows = records.lives(), np.flatnonzero(records.sound & np.isfinite(dates))
+    rows = rows[by_time(lives[rows], dates[rows])]
+    falls = changes(lives[rows], records.times[rows]) < 0
+    numbers, unreported = np.maximum(records.life_numbers, 1), np.zeros(len(records), bool)
+    for life in np.unique(lives[rows][falls]):
+        own = rows[slice(*lives[rows].searchsorted([life, life + 1]))]
+        for start in _life_starts(records, own, dates, model):
+            later = (lives == life) & (dates >= dates[own[start]])
+            numbers += later | ((records.engines == records.engines[own[0]]) & (lives > life))
+            unreported[later] = records.outcomes[own[start - 1]] < Outcome.FAILED_LIFE
+    if (numbers <= np.maximum(records.life_numbers, 1)).all():
+        return records
+    return replace(records.adding(UNREPORTED, unreported), life_numbers=numbers)
+
+
+def _life_starts(records: Records, rows: Ints, dates: Doubles, model: Manifest) -> list[int]:
+    """Places among one engine's rows, which are in order of date."""
+    placer, starts = Placer([Counted(far=BEYOND_BELIEF_CAPS * model.cap)], 1, False), list[int]()
+    cycles, times = records.times[rows].tolist(), dates[rows].tolist()
+    for n, values in enumerate(records.values[rows]):
+        with suppress(Conflict):  # Such a row is named later, as one that clashes.
+            placer.place(Reading(cycles[n], times[n], hash(values.tobytes()), n), 0)
+        if len(placer.lives) > len(starts) + 1:
+            starts.append(n)
+    return starts

@@ -24,7 +24,7 @@ from rulstream.tables.rows.overhauls import (
     some_overhauls,
     stood_notices,
 )
-from rulstream.tables.rows.records import Records
+from rulstream.tables.rows.records import FAR_AHEAD, THIN, Records
 from rulstream.tables.rows.repeats import conflicts
 from rulstream.tables.rows.sensor_events import with_answers
 from rulstream.tables.rows.stops import with_exported_stops
@@ -209,4 +209,6 @@ def _as_folded(
     steps = with_answers(steps)
     if purpose is Purpose.LEARN:
         return steps
-    return steps.keep(latest_open_life(steps, closed) & ~joined("filling"))
+    far = joined("far_ahead")
+    steps = steps.adding(FAR_AHEAD, far).adding(THIN, joined("filling") & ~far)
+    return steps.keep(latest_open_life(steps, closed))
