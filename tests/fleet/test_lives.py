@@ -240,3 +240,36 @@ async def test_withdrawing_the_reading_that_began_a_life_undoes_that_life(fleet,
     await fleet.ingest(counted("a", [61, 62], new[60:62], days[61:]))
     await fleet.withdraw_reading("a", 6)
     assert (await is_at(fleet, new, 62))["life"] == 1 and await fleet.events("a") == []
+
+
+async def test_an_overhaul_that_may_be_a_retry_or_the_next_is_refused(fleet, old):
+    await send(fleet, old, range(18, 23))
+    await fleet.overhaul("a", True, 32)
+    await send(fleet, old, [*range(6, 12), 23], singly=True)
+    with pytest.raises(Conflict, match="may be a retry"):
+        await fleet.overhaul("a", True, 32)
+    await send(fleet, old, range(1, 41))
+    assert (await cycles_of(fleet, 1), await cycles_of(fleet, 2)) == (
+        list(range(1, 33)),
+        list(range(33, 41)),
+    )
+
+
+async def test_a_life_that_only_a_reading_names_is_unknown_until_it_is_reported(fleet, old, new):
+    await send(fleet, old, range(1, 61))
+    await fleet.ingest(counted("a", [1], new[:1], life=2))
+    assert (await prediction(fleet, "a"))["status"] == "unknown"
+    await send(fleet, new, range(2, 6), singly=True)
+    assert (await prediction(fleet, "a"))["status"] == "unknown"
+    await fleet.overhaul("a", True, 60)
+    assert (await is_at(fleet, new, 5))["status"] == "healthy"
+
+
+async def test_a_cycle_just_past_the_overhaul_is_refused_if_the_new_life_has_gaps(fleet, old, new):
+    await send(fleet, old, range(1, 61))
+    await fleet.overhaul("a", True, 60)
+    await send(fleet, new, [1, 2, 9, 10])
+    outcome = await fleet.ingest(counted("a", [61], new[60:61]))
+    assert "give `life` or `time`" in str(outcome.rejected[0])
+    assert (await fleet.ingest(counted("a", [61], new[60:61], life=2))).accepted == 1
+    assert await cycles_of(fleet, 1) == list(range(1, 61))

@@ -6,8 +6,18 @@ import pytest
 
 from rulstream.library.predictions import Predictions
 from rulstream.lives.steps import sample_columns
+from rulstream.model.runtime import Model
 from rulstream.tables.hints import Hints
-from tests.fleet.fleets import DAY, FIRST_DAY, counted, near, sampled, samples_of
+from tests.fleet.fleets import (
+    DAY,
+    FIRST_DAY,
+    TIMING,
+    bundle_with,
+    counted,
+    near,
+    sampled,
+    samples_of,
+)
 from tests.lives import estimate, life
 
 pytestmark = pytest.mark.anyio
@@ -71,3 +81,17 @@ async def test_counters_that_fall_back_by_date_or_leap_ahead(fleet, manifest, tm
     )
     assert [one["status"] for one in served] == ["unknown", "healthy", "unknown", "healthy"]
     assert "no overhaul was reported" in served[0]["reasons"][-1]["text"]
+
+
+async def test_a_stop_with_a_sensor_above_all_training_is_not_believed(replicas_of, tmp_path):
+    timing = TIMING | {"witnesses": [{"column": f"sensor_{n}", "low": 100} for n in (2, 3, 4)]}
+    model = Model.load(bundle_with(tmp_path / "bundle", timing=timing))
+    (fleet, _), (times, values) = await replicas_of(model), samples_of(model.manifest, 1, 250)
+    engines = []
+    for stopped in (slice(40, 52), slice(40, 52, 4)):  # whole days, and one sample of each
+        for level in (0, 3000):
+            own = values[:53].copy()
+            own[stopped], own[stopped, 6] = 0, level
+            engines.append(sampled(f"e{len(engines)}", times[:53], own))
+    served = await agreed(fleet, tmp_path, *engines)
+    assert [one["status"] for one in served] == ["healthy", "abnormal"] * 2

@@ -40,23 +40,28 @@ pytestmark = [
 SEEDS = range(int(os.environ.get("PROMISE_SEEDS", 4)))
 
 
-def deliveries(rng, readings, most):
+def deliveries(rng, readings, most, life_if_asked=None):
     """Calls that send every reading, a tenth of them twice, with each call's first row."""
     cuts = sorted({0, len(readings), *rng.sample(range(len(readings)), min(most, len(readings)))})
     parts = [np.arange(a, b) for a, b in itertools.pairwise(cuts)]
 
     def call(rows):
         async def send(fleet):
-            assert not (await fleet.ingest(readings.take(rows))).rejected
+            rejected = (await fleet.ingest(sent := readings.take(rows))).rejected
+            if life_if_asked and rejected:
+                assert all("give `life`" in str(error) for error in rejected.values())
+                sent.lives = np.full(len(sent), life_if_asked)
+                rejected = (await fleet.ingest(sent)).rejected
+            assert not rejected
 
         return rows[0], send
 
     return [call(rows) for rows in parts + rng.sample(parts, len(parts) // 10)]
 
 
-async def deliver(rng, replicas, calls, disorders=(0, 0.05, 10)):
+async def deliver(rng, replicas, calls):
     """In order, a little out of order, or in any order; one at a time or three at once."""
-    disorder = rng.choice(disorders) * max(place for place, _ in calls)
+    disorder = rng.choice([0, 0.05, 10]) * max(place for place, _ in calls)
     calls = sorted(calls, key=lambda call: call[0] + disorder * rng.random())
     waiting = iter(calls)
 
@@ -199,12 +204,12 @@ async def test_counted_readings_events_and_withdrawals(replicas_of, model, count
             await deliver(rng, replicas, deliveries(rng, readings, 25))
         else:  # Only the order tells the lives apart, and a life's last readings may be overtaken.
             late = []
-            for one in lives:
+            for number, one in enumerate(lives, 1):
                 readings = counted(name, np.arange(len(one)) + 1, one)
-                calls = deliveries(rng, readings.take(np.arange(len(one) - 2)), 9)
+                calls = deliveries(rng, readings.take(np.arange(len(one) - 2)), 9, number)
                 await deliver(rng, replicas, [calls[0], *late])
-                await deliver(rng, replicas, calls, disorders=(0, 0.05))
-                late = deliveries(rng, readings.take(np.arange(len(one) - 2, len(one))), 1)
+                await deliver(rng, replicas, calls)
+                late = deliveries(rng, readings.take(np.arange(len(one) - 2, len(one))), 1, number)
                 if one is not lives[-1]:
                     await replicas[1].overhaul(name, True, len(one))
                     await late[0][1](replicas[0])

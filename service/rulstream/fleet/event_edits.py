@@ -14,6 +14,7 @@ from rulstream.fleet.reading_edits import TOO_MANY_LIVES
 from rulstream.fleet.replay import readings_of
 from rulstream.fleet.revision import settle
 from rulstream.lives.events import ABOUT_A_SENSOR, TAKING_IN_HAND, Event, sensor_place
+from rulstream.lives.placement import STRAGGLERS
 from rulstream.lives.samples import joined, merge
 from rulstream.model.bundle import STATUSES
 from rulstream.readings import MAX_CLOSED_LIVES, timestamp
@@ -151,6 +152,7 @@ async def _record_overhaul(history: History, event: Event, notices: list[str]) -
         report = _stamped(replace(event, id=event.id or same.id, life=None))
         await _rewrite(history, same, report)
         return report
+    await _refuse_if_ambiguous(history, event)
     if history.last >= MAX_CLOSED_LIVES:
         raise Conflict(TOO_MANY_LIVES)
     if event.cycle is None and event.time is None:
@@ -194,6 +196,22 @@ def _same_overhaul(history: History, event: Event) -> Event | None:
             differs = event.id or (end.failed != event.failed and not end.is_unreported)
             return None if dates_differ or (has_restarted and differs) else end
     return None
+
+
+async def _refuse_if_ambiguous(history: History, event: Event) -> None:
+    """If the open life shares no cycle with the last, its readings may be that life's, come late.
+    Then nothing tells an overhaul at the same cycle from a retry, until the life gets there."""
+    if not history.last or event.id or event.life or event.time is not None:
+        return
+    is_at_the_same_cycle = event.cycle == history.end_cycle(history.last - 1)
+    if not is_at_the_same_cycle or history.lives[-1].last_cycle + STRAGGLERS >= (event.cycle or 0):
+        return
+    closed, own = [await history.records_from(n) for n in (history.last - 1, history.last)]
+    if not np.isin(own["at"], closed["at"]).any():
+        raise Conflict(
+            f"life {history.last} already ended at cycle {event.cycle}, so this may be a retry. "
+            f"If it ends life {history.last + 1}, give its `time` or an `id`."
+        )
 
 
 def _life_to_end(history: History, event: Event) -> int:

@@ -150,7 +150,8 @@ class Heads:
 
     def doubt_unreported(self) -> None:
         for n, events in self.events.items():
-            if events[0].is_unreported and self.progress["first_cycle"][n] > FIRST_CYCLES:
+            is_dated_from_its_start = 0 < self.progress["first_cycle"][n] <= FIRST_CYCLES
+            if events[0].is_unreported and not is_dated_from_its_start:
                 doubt(self.advancer.manifest, self.outputs, np.array([n]))
 
     def note_statuses(self, statuses: Ints) -> None:

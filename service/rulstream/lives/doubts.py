@@ -13,8 +13,8 @@ from rulstream.model.outputs import ABNORMAL, EVIDENCE, STANDING, TOWARDS_LIMIT
 from rulstream.model.runtime import Model
 
 JUMP_SPREADS = 3
-# A life that only a date shows, and that was first heard later than this, may be one wrong
-# reading's. It is not healthy until its overhaul is reported.
+# A life that no overhaul opened may be one wrong reading's. It is not healthy until its overhaul is
+# reported, unless it has a dated reading among these first cycles.
 FIRST_CYCLES = 3
 UNREPORTED = (
     "the readings show that a new life has begun, but no overhaul was reported: report it, and "

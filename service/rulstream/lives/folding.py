@@ -69,6 +69,8 @@ class Recipe(NamedTuple):
     witness_low: Doubles
     witness_high: Doubles
     """Where each column reads as running; NaN if it can't tell."""
+    ceiling: Doubles
+    """For a sensor that falls at a stop, its highest plausible value; for others, infinity."""
     needs_every_witness: bool
     """Most of the witnesses overrule the running rule, or else only all that have a value."""
     together: float
@@ -264,14 +266,20 @@ def _close(
         if _size(recipe, table, other) > _size(recipe, table, mode):
             mode = other
     ran = recipe.rule < 0 or _size(recipe, table, mode) > 0 or table[HELD_STATE, recipe.rule] > 0
+    is_alarming = recipe.rule >= 0 and _stands_above_ceiling(recipe, table)
+    running_size = 0.0
+    if is_alarming:  # Its running samples still count, for telling whether a step is thin.
+        running_size, _ = _read(recipe, table, mode, means)
+        ran, means[:] = False, np.nan
     if recipe.rule >= 0 and ran and table[-1].sum() > _size(recipe, table, mode):
         # It stood for most of the step, by its rule, so the other sensors must agree with that too.
         _read(recipe, table, len(table) - 2, means)
         ran = not _others_run(recipe, means, True)
         means[:] = np.nan
     size, width = _read(recipe, table, mode if ran else len(table) - 2, means)
+    size += running_size
     _read_states(recipe, table, mode, ran, means)
-    if not ran and _others_run(recipe, means, recipe.needs_every_witness):
+    if is_alarming or (not ran and _others_run(recipe, means, recipe.needs_every_witness)):
         # Its rule's value is kept as it was sent, for the watch to name.
         ran, state[STANDING_SINCE] = True, np.nan
     else:
@@ -322,6 +330,15 @@ def _read_states(recipe: Recipe, table: Doubles, mode: int, ran: bool, means: Fl
             and table[mode + WORDS, column] != NO_WORD
         ):
             means[column] = table[mode + WORDS, column]
+
+
+@inner_kernel
+def _stands_above_ceiling(recipe: Recipe, table: Doubles) -> bool:
+    """Such a stop, however short, is not believed: its samples are the step's reading."""
+    for column in range(table.shape[1]):
+        if table[-1, column] and table[-2, column] / table[-1, column] > recipe.ceiling[column]:
+            return True
+    return False
 
 
 @inner_kernel

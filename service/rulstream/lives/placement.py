@@ -201,6 +201,11 @@ class Placer:
                     f"and may also be of life {self._number + last}: give `life` to say which"
                 )
             return self._restarted(last)
+        if cycle > old.end and is_near_the_end and len(new.readings) < latest:
+            raise Conflict(
+                f"cycle {cycle} may be the last of life {self._number + index}, or of life "
+                f"{self._number + last}, which has gaps: give `life` or `time` to say which"
+            )
         is_waiting = 2 * old.latest <= old.end and not new.has_restarted
         if has_run_on or is_near_the_end or is_waiting:
             return index

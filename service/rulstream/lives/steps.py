@@ -100,6 +100,7 @@ class StepRules:
             modes=modes,
             witness_low=low,
             witness_high=high,
+            ceiling=np.full(self.width, np.inf),
             needs_every_witness=False,
             together=TOGETHER * timing.step_seconds,
             far=np.inf,
@@ -125,6 +126,8 @@ class StepRules:
         rules._high[:known] = np.max([one.high for one in manifest.conditions], axis=0)
         recipe = rules.recipe._replace(far=float(BEYOND_BELIEF_CAPS * manifest.cap))
         recipe.held[:settings] = True
+        falling = np.flatnonzero(np.isfinite(recipe.witness_low[:known]))
+        recipe.ceiling[falling] = rules._high[falling]
         if manifest.timing.witnesses is None:
             # A standstill takes some sensor below its trained range, or half way down to zero.
             healthy = np.min([one.healthy for one in manifest.conditions], axis=0)

@@ -106,6 +106,8 @@ class FileReadings:
             return replace(
                 self, records=self.records.take(by_time(self.owners, self.records.times))
             )
+        if self.open_steps:  # The service refuses no step that it has folded.
+            return replace(self, records=in_order_once(self.records))
         values = self.records.values[:, : len(manifest.column_names)]
         records = self.records.without(Refusals(manifest).of(values))
         return replace(self, records=in_order_once(records))
