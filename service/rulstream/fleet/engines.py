@@ -11,6 +11,7 @@ from rulstream import metrics
 from rulstream.arrays import Flags, Ints
 from rulstream.errors import Unavailable
 from rulstream.fleet.heads import Heads
+from rulstream.fleet.recent_heads import RecentHeads
 from rulstream.fleet.scoring import Scorer
 from rulstream.lives.advance import Advancer
 from rulstream.lives.samples import Records
@@ -46,6 +47,7 @@ class Engines:
         self._schema = self.store.schema
         self.advancer = advancer = Advancer(self.model, np.array(self.store.columns))
         self.format = HeadFormat(advancer, self._schema.earlier_width)
+        self.recent = RecentHeads(self.format.type.itemsize)
         reading = advancer.record_type.itemsize * (len(advancer.columns) if advancer.rules else 1)
         self.page_size = min(PAGE_READINGS * reading, PAGE_BYTES)
 
@@ -115,7 +117,10 @@ class Engines:
         """Store heads, and append to each one's window; says whose compare-and-set won."""
         held = heads.records["entries"].tolist()
         heads.records["entries"] += len(entries[0])
-        return await self.store_commits(self.commits(heads, entries, held, statuses))
+        commits = self.commits(heads, entries, held, statuses)
+        applied = await self.store_commits(commits)
+        self.recent.keep(commits, applied)
+        return applied
 
     async def store_commits(self, commits: list[Commit]) -> list[bool]:
         started = time.perf_counter()

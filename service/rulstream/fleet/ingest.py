@@ -124,7 +124,12 @@ class Ingest:
         engine_ids, rows, lengths = self._readings.by_engine(rows)
         is_as_sent = len(engine_ids) == len(self._readings) and not self._outcome.rejected
         readings = self._readings if is_as_sent else self._readings.take(rows)
-        batch = Batch(await self._engines.load_or_create(engine_ids), readings, rows, lengths)
+        engines, recent = self._engines, self._engines.recent.take(engine_ids)
+        if is_recent := all(recent):
+            heads = engines.decode(engine_ids, recent)
+        else:
+            heads = await engines.load_or_create(engine_ids)
+        batch = Batch(heads, readings, rows, lengths)
         records, sources = batch.heads.advancer.records(readings)
         counts = lengths
         if sources is not None:
@@ -136,8 +141,13 @@ class Ingest:
             if settled.any():
                 own = records[settled.repeat(counts)]
                 settled[settled] = await self._append(batch.only(settled), own, counts[settled])
-            settled |= self._resent(batch, records)
-        if not all(settled.tolist()):
+            if not is_recent:
+                settled |= self._resent(batch, records)
+        if all(settled.tolist()):
+            return
+        if is_recent:  # only the store's own heads can settle the rest
+            await self._store(rows[~settled.repeat(lengths)])
+        else:
             await self._revise(batch, ~settled)
 
     async def _follows(self, batch: Batch, records: Records, counts: Ints) -> Flags:
@@ -207,6 +217,7 @@ class Ingest:
         won = np.array(applied := await engines.commit(heads, entries, statuses))
         if not all(applied):
             batch = batch.only(won)
+            engines.recent.pause()
             await back_off(1)
         self._outcome.accepted += len(batch.rows)
         self._answer(batch.heads)

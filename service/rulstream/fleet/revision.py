@@ -94,6 +94,7 @@ async def _prepare(history: History) -> tuple[Commit, Refiling | None]:
     rows = [history.catalogue.encode(), page]
     if refiling:
         refiling.records[COPY] = rows[0]
+    engines.recent.take(head.engine_ids)
     return engines.commits(head, [rows], [history.held], statuses)[0], refiling
 
 
