@@ -28,7 +28,7 @@ IDLE_SECONDS = 75
 PIECE_COST, LONGEST_PIECE, TURN = 256, 32 * 1024, 128 * 1024
 
 
-class SlowHead(RulstreamError):
+class HeadersTimeout(RulstreamError):
     status = 408
 
 
@@ -87,7 +87,7 @@ class Connection(HttpToolsProtocol):
         elif self._in_body:
             self._refuse(Unavailable(f"the body took over {BODY_SECONDS} s to arrive"))
         elif self._in_head:
-            self._refuse(SlowHead(f"the request's head took over {HEAD_SECONDS} s to arrive"))
+            self._refuse(HeadersTimeout(f"the request's head took over {HEAD_SECONDS} s to arrive"))
         else:
             self.transport.close()
 

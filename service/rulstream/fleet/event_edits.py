@@ -9,7 +9,7 @@ import numpy as np
 
 from rulstream import schemas
 from rulstream.errors import Conflict, InvalidInput, NotFound
-from rulstream.fleet.history import History
+from rulstream.fleet.history import EngineHistory
 from rulstream.fleet.reading_edits import TOO_MANY_LIVES
 from rulstream.fleet.replay import readings_of
 from rulstream.fleet.revision import settle
@@ -24,7 +24,7 @@ MOST_EVENTS = 10_000
 JUST_AFTER = 0.001  # seconds
 
 
-def checked(history: History, event: Event) -> Event:
+def checked(history: EngineHistory, event: Event) -> Event:
     """With its sensor under the model's name."""
     sensors = history.advancer.manifest.sensors
     if history.advancer.rules and (event.cycle or event.life) and event.kind == "overhaul":
@@ -41,7 +41,7 @@ def checked(history: History, event: Event) -> Event:
     return replace(event, sensor=sensors[place].name)
 
 
-async def record(history: History, event: Event) -> tuple[Event, list[str]]:
+async def record(history: EngineHistory, event: Event) -> tuple[Event, list[str]]:
     """The event as it is stored, now or before, and what its sender may not expect."""
     if stored := history.catalogue.event(event.id):
         return _retried(history, stored, event), []
@@ -68,7 +68,7 @@ def _stamped(event: Event) -> Event:
     return replace(event, id=event.id or secrets.token_hex(6), recorded_at=recorded_at)
 
 
-def _retried(history: History, stored: Event, event: Event) -> Event:
+def _retried(history: EngineHistory, stored: Event, event: Event) -> Event:
     if stored.kind != event.kind:
         raise Conflict(f"id: {stored.id!r} is already the id of a {stored.kind} event")
     if stored.kind == "overhaul" and stored.failed != event.failed:
@@ -79,7 +79,7 @@ def _retried(history: History, stored: Event, event: Event) -> Event:
     return stored
 
 
-async def _dated(history: History, event: Event) -> Event:
+async def _dated(history: EngineHistory, event: Event) -> Event:
     """A timed engine's cycles move with its overhauls, so the event takes that reading's time."""
     if event.time is None and event.cycle:
         rows, _ = await readings_of(history, event.life - 1 if event.life else history.last, None)
@@ -89,7 +89,7 @@ async def _dated(history: History, event: Event) -> Event:
     return replace(event, cycle=None, life=None)
 
 
-def _anchored(history: History, event: Event) -> Event:
+def _anchored(history: EngineHistory, event: Event) -> Event:
     """A cycle gets its life, and an event with neither cycle nor time those of the last reading."""
     life = history.lives[-1]
     if event.cycle is not None:
@@ -107,20 +107,20 @@ def _anchored(history: History, event: Event) -> Event:
     return replace(event, time=(history.ends()[-1].time or 0) + JUST_AFTER)
 
 
-def _heard(history: History) -> float:
+def _heard(history: EngineHistory) -> float:
     heard = float(history.head.times[0])
     if np.isnan(heard):
         raise NotFound(f"engine {history.engine_id!r} has no samples yet, so give `time`")
     return heard
 
 
-def _require_times(history: History, index: int) -> None:
+def _require_times(history: EngineHistory, index: int) -> None:
     life = history.lives[index]
     if not history.advancer.rules and life.readings and life.first_time is None:
         raise InvalidInput("time: this life's readings have no times, so give `cycle`")
 
 
-def _life_of_cycle(history: History, cycle: int) -> int:
+def _life_of_cycle(history: EngineHistory, cycle: int) -> int:
     """The latest life that can hold a cycle."""
     index = history.last
     while index and cycle <= history.end_cycle(index - 1):
@@ -130,13 +130,13 @@ def _life_of_cycle(history: History, cycle: int) -> int:
     return index
 
 
-def life_of(history: History, event: Event) -> int:
+def life_of(history: EngineHistory, event: Event) -> int:
     if event.kind == "overhaul":
         return [life.end for life in history.lives].index(event.id) + 1
     return event.life or history.life_at(event.time or 0) + 1
 
 
-async def _reopen_at(history: History, event: Event) -> None:
+async def _reopen_at(history: EngineHistory, event: Event) -> None:
     history.must_refile = True
     if event.kind not in ABOUT_A_SENSOR:
         await history.reopen(history.last, np.inf)
@@ -145,7 +145,7 @@ async def _reopen_at(history: History, event: Event) -> None:
         await history.reopen(life_of(history, event) - 1, position or EARLIEST)
 
 
-async def _record_overhaul(history: History, event: Event, notices: list[str]) -> Event:
+async def _record_overhaul(history: EngineHistory, event: Event, notices: list[str]) -> Event:
     if same := _same_overhaul(history, event):
         if not same.is_unreported:
             return _retried(history, same, event)
@@ -168,7 +168,7 @@ async def _record_overhaul(history: History, event: Event, notices: list[str]) -
     return event
 
 
-def _same_overhaul(history: History, event: Event) -> Event | None:
+def _same_overhaul(history: EngineHistory, event: Event) -> Event | None:
     """The overhaul that this one repeats, or that the readings had already shown."""
     ends, life = history.ends(), history.lives[-1]
     if event.life:
@@ -198,7 +198,7 @@ def _same_overhaul(history: History, event: Event) -> Event | None:
     return None
 
 
-async def _refuse_if_ambiguous(history: History, event: Event) -> None:
+async def _refuse_if_ambiguous(history: EngineHistory, event: Event) -> None:
     """If the open life shares no cycle with the last, its readings may be that life's, come late.
     Then nothing tells an overhaul at the same cycle from a retry, until the life gets there."""
     if not history.last or event.id or event.life or event.time is not None:
@@ -214,7 +214,7 @@ async def _refuse_if_ambiguous(history: History, event: Event) -> None:
         )
 
 
-def _life_to_end(history: History, event: Event) -> int:
+def _life_to_end(history: EngineHistory, event: Event) -> int:
     if event.cycle is None:
         index = history.life_at(event.time or 0)
         _require_times(history, index)
@@ -232,7 +232,7 @@ def _life_to_end(history: History, event: Event) -> int:
     return index
 
 
-async def _split(history: History, index: int, event: Event) -> None:
+async def _split(history: EngineHistory, index: int, event: Event) -> None:
     life, later = history.lives[index], history.new_life()
     position = event.time if history.advancer.rules else event.cycle
     contents = await history.reopen(index, position or EARLIEST)
@@ -263,7 +263,7 @@ async def _split(history: History, index: int, event: Event) -> None:
     history.must_refile = True
 
 
-async def _rewrite(history: History, old: Event, new: Event) -> None:
+async def _rewrite(history: EngineHistory, old: Event, new: Event) -> None:
     """Put another overhaul in the place of one."""
     index = life_of(history, old) - 1
     await history.reopen(index, np.inf)
@@ -271,13 +271,13 @@ async def _rewrite(history: History, old: Event, new: Event) -> None:
     history.lives[index].end, history.must_refile = new.id, True
 
 
-def find(history: History, event_id: str) -> Event:
+def find(history: EngineHistory, event_id: str) -> Event:
     if event := history.catalogue.event(event_id):
         return event
     raise NotFound(f"engine {history.engine_id!r} has no event {event_id!r}")
 
 
-async def correct_overhaul(history: History, event_id: str, failed: bool) -> Event:
+async def correct_overhaul(history: EngineHistory, event_id: str, failed: bool) -> Event:
     event = find(history, event_id)
     if event.kind != "overhaul":
         raise InvalidInput(f"failed: only an overhaul has it, and this event is a {event.kind}")
@@ -285,7 +285,7 @@ async def correct_overhaul(history: History, event_id: str, failed: bool) -> Eve
     return corrected
 
 
-def overhaul_of(history: History, life: int) -> Event:
+def overhaul_of(history: EngineHistory, life: int) -> Event:
     ends = history.ends()
     if not 0 < life <= len(ends):
         raise NotFound(f"no overhaul of engine {history.engine_id!r} has ended a life {life}")
@@ -297,7 +297,7 @@ def overhaul_of(history: History, life: int) -> Event:
     return ends[life - 1]
 
 
-async def withdraw(history: History, event: Event) -> schemas.Event:
+async def withdraw(history: EngineHistory, event: Event) -> schemas.Event:
     was = shown(history, event)
     if event.kind == "overhaul":
         await _join(history, life_of(history, event) - 1)
@@ -307,7 +307,7 @@ async def withdraw(history: History, event: Event) -> schemas.Event:
     return was
 
 
-async def withdraw_unfounded(history: History) -> None:
+async def withdraw_unfounded(history: EngineHistory) -> None:
     """An overhaul that only the readings showed goes, once they no longer show it."""
     await settle(history)
     while history.last and (end := history.ends()[-1]).is_unreported:
@@ -317,7 +317,7 @@ async def withdraw_unfounded(history: History) -> None:
         await withdraw(history, end)
 
 
-async def _join(history: History, index: int) -> None:
+async def _join(history: EngineHistory, index: int) -> None:
     earlier, later = history.lives[index : index + 2]
     if later.has_past:
         raise Conflict(f"the start of life {index + 2} is no longer kept, so its overhaul stands")
@@ -345,7 +345,7 @@ async def _join(history: History, index: int) -> None:
     history.must_refile = True
 
 
-def shown(history: History, event: Event, life: int = 0) -> schemas.Event:
+def shown(history: EngineHistory, event: Event, life: int = 0) -> schemas.Event:
     def text(seconds: float | None) -> str | None:
         return None if seconds is None else timestamp(seconds)
 
@@ -367,7 +367,7 @@ def shown(history: History, event: Event, life: int = 0) -> schemas.Event:
     }
 
 
-def by_life(history: History) -> list[list[Event]]:
+def by_life(history: EngineHistory) -> list[list[Event]]:
     """Each life's events, oldest first, and last its overhaul."""
     found, ends = [list[Event]() for _ in history.lives], history.end_times()
     for event in history.events:

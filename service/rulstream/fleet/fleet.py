@@ -7,7 +7,7 @@ import numpy as np
 from rulstream import schemas
 from rulstream.fleet import event_edits
 from rulstream.fleet.engines import Engines
-from rulstream.fleet.history import History
+from rulstream.fleet.history import EngineHistory
 from rulstream.fleet.ingest import Ingest, Outcome
 from rulstream.fleet.queries import Queries
 from rulstream.fleet.reading_edits import withdraw_reading
@@ -30,8 +30,8 @@ class Fleet(Queries):
         self.counts.add(outcome.accepted, outcome.duplicates, outcome.rejected.values())
         return outcome
 
-    async def _edit(self, engine_id: str, edit: Edit[Result]) -> tuple[History, Result]:
-        async def if_readable(history: History) -> Result:
+    async def _edit(self, engine_id: str, edit: Edit[Result]) -> tuple[EngineHistory, Result]:
+        async def if_readable(history: EngineHistory) -> Result:
             if not history.head.readable[0]:
                 raise history.head.refusal(0)
             return await edit(history)
@@ -97,7 +97,7 @@ class Fleet(Queries):
     async def withdraw_reading(
         self, engine_id: str, cycle: int | None = None, time: float | None = None
     ) -> None:
-        async def withdraw(history: History) -> None:
+        async def withdraw(history: EngineHistory) -> None:
             if await withdraw_reading(history, cycle, time):
                 await event_edits.withdraw_unfounded(history)
 

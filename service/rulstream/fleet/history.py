@@ -29,7 +29,7 @@ class Overtaken(Exception):
     """Another writer has changed the engine since it was loaded."""
 
 
-class History:
+class EngineHistory:
     def __init__(self, engines: Engines, head: Heads, held: int, records: int) -> None:
         """The stored window has `held` items, and the highest numbered record is `records`."""
         self.engines, self.head, self.held, self.records = engines, head, held, records

@@ -14,9 +14,9 @@ from rulstream.arrays import Flags, Ints
 from rulstream.errors import InvalidInput, RulstreamError
 from rulstream.fleet.engines import PAGE_READINGS, Engines, back_off, window_groups
 from rulstream.fleet.heads import Heads
-from rulstream.fleet.history import History
+from rulstream.fleet.history import EngineHistory
 from rulstream.fleet.predictions import describe
-from rulstream.fleet.reading_edits import Verdicts, add_records
+from rulstream.fleet.reading_edits import Unaccepted, add_records
 from rulstream.fleet.revision import revise
 from rulstream.lives.clock import wrong_times
 from rulstream.lives.placement import STRAGGLERS, reach
@@ -247,26 +247,26 @@ class Ingest:
             shares = {
                 engine_ids[n]: batch.rows[ends[n] - batch.lengths[n] : ends[n]] for n in group
             }
-            for history, verdicts in await revise(
+            for history, unaccepted in await revise(
                 self._engines, [*shares], partial(self._add, shares)
             ):
-                others = len(verdicts.duplicates) + len(verdicts.rejected)
+                others = len(unaccepted.duplicates) + len(unaccepted.rejected)
                 self._outcome.accepted += len(shares[history.engine_id]) - others
-                self._outcome.duplicates += len(verdicts.duplicates)
-                self._outcome.rejected |= verdicts.rejected
+                self._outcome.duplicates += len(unaccepted.duplicates)
+                self._outcome.rejected |= unaccepted.rejected
                 if history.head.readable[0]:
                     self._answer(history.head)
 
-    async def _add(self, shares: dict[str, Ints], history: History) -> Verdicts:
+    async def _add(self, shares: dict[str, Ints], history: EngineHistory) -> Unaccepted:
         rows = shares[history.engine_id]
         if not history.head.readable[0]:
-            return Verdicts(rejected=dict.fromkeys(rows.tolist(), history.head.refusal(0)))
+            return Unaccepted(rejected=dict.fromkeys(rows.tolist(), history.head.refusal(0)))
         readings = self._readings.take(rows)
         records, sources = history.advancer.records(readings)
         own = rows if sources is None else rows[sources]
-        verdicts = await add_records(history, records, own, readings.lives, self._replace)
-        history.is_answered = len(verdicts.duplicates) + len(verdicts.rejected) < len(rows)
-        return verdicts
+        unaccepted = await add_records(history, records, own, readings.lives, self._replace)
+        history.is_answered = len(unaccepted.duplicates) + len(unaccepted.rejected) < len(rows)
+        return unaccepted
 
     def _answer(self, heads: Heads) -> None:
         if len(heads):

@@ -7,7 +7,7 @@ import numpy as np
 
 from rulstream.fleet.engines import Engines
 from rulstream.fleet.heads import FOREIGN
-from rulstream.fleet.history import History
+from rulstream.fleet.history import EngineHistory
 from rulstream.lives.events import Event
 from rulstream.lives.samples import joined, merge
 from rulstream.readings import Readings
@@ -25,13 +25,15 @@ from rulstream.stores.pages import (
 from rulstream.stores.records import FORMAT
 
 
-async def load_histories(engines: Engines, engine_ids: list[str]) -> list[History]:
+async def load_histories(engines: Engines, engine_ids: list[str]) -> list[EngineHistory]:
     stored = await engines.store.load_engines(engine_ids)
     heads = engines.decode(engine_ids, [engine.head for engine in stored])
     histories = []
     for n, engine in enumerate(stored):
         head = heads.take([n]) if len(stored) > 1 else heads
-        histories.append(history := History(engines, head, len(engine.rows), engine.closed_lives))
+        histories.append(
+            history := EngineHistory(engines, head, len(engine.rows), engine.closed_lives)
+        )
         if any(engine) and head.readable[0]:
             await _read(history, engine)
         if head.blank[0]:
@@ -39,7 +41,7 @@ async def load_histories(engines: Engines, engine_ids: list[str]) -> list[Histor
     return histories
 
 
-async def _read(history: History, stored: StoredEngine) -> None:
+async def _read(history: EngineHistory, stored: StoredEngine) -> None:
     head, rows = history.head, stored.rows
     found, is_whole = head.records["format"][0], len(rows) == head.records["entries"][0]
     # If Redis replayed half of a commit, a whole new window follows the old one.
@@ -67,7 +69,7 @@ async def _read(history: History, stored: StoredEngine) -> None:
         history.note_damage(unreadable)
 
 
-async def _restore_last_reading(history: History) -> None:
+async def _restore_last_reading(history: EngineHistory) -> None:
     last = history.head.last
     record, _ = history.advancer.records(Readings([""], last.cycles, last.values, last.times))
     contents = await history.reopen(history.last, last.cycles[0])
@@ -75,7 +77,7 @@ async def _restore_last_reading(history: History) -> None:
     contents.records = records[merge(records).kept]
 
 
-def _read_entries(history: History, rows: Sequence[bytes]) -> list[bytes]:
+def _read_entries(history: EngineHistory, rows: Sequence[bytes]) -> list[bytes]:
     """Add them to the window's page. Returns what can't be read."""
     pages = history.lives[-1].pages
     page = pages[-1]
@@ -90,7 +92,7 @@ def _read_entries(history: History, rows: Sequence[bytes]) -> list[bytes]:
     return [row for row in rows if not is_entry(row)] if len(entries) < len(rows) else []
 
 
-async def _read_earlier(history: History, stored: StoredEngine) -> None:
+async def _read_earlier(history: EngineHistory, stored: StoredEngine) -> None:
     engines, head = history.engines, history.head
     width, timed = engines.format.earlier_width, bool(history.advancer.rules)
     was = earlier_formats.read_head(stored.head, width) if stored.head and head.known[0] else None

@@ -12,7 +12,7 @@ from rulstream.errors import InvalidInput, NotFound, RulstreamError
 from rulstream.fleet import event_edits
 from rulstream.fleet.engines import Engines, window_groups
 from rulstream.fleet.heads import Heads
-from rulstream.fleet.history import History
+from rulstream.fleet.history import EngineHistory
 from rulstream.fleet.predictions import describe
 from rulstream.fleet.replay import latest_issued, readings_of, steps_of
 from rulstream.fleet.rescoring import rescored
@@ -77,7 +77,7 @@ class Queries:
         return heads
 
     async def _ask(self, engine_id: str, question: Edit[Result]) -> Result:
-        async def if_known(history: History) -> Result:
+        async def if_known(history: EngineHistory) -> Result:
             if not history.head.known[0]:
                 raise _why_not_running(history.head, 0)
             return await question(history)
@@ -88,7 +88,7 @@ class Queries:
     async def life(self, engine_id: str, life: int | None) -> LifeView:
         """The model's window of one life, by default the open one."""
 
-        async def view(history: History) -> LifeView:
+        async def view(history: EngineHistory) -> LifeView:
             if life and life > len(history.lives):
                 raise NotFound(f"life {life} of engine {engine_id!r} is not stored")
             index = life - 1 if life else history.last
@@ -100,14 +100,14 @@ class Queries:
     async def lives(self, engine_ids: list[str]) -> list[list[LifeView]]:
         """All that is kept of every life of each engine, oldest first."""
 
-        async def views(history: History) -> list[LifeView]:
+        async def views(history: EngineHistory) -> list[LifeView]:
             lives = event_edits.by_life(history) if history.head.known[0] else []
             return [await self._view(history, n, events, None) for n, events in enumerate(lives)]
 
         return [found for _, found in await revise(self.engines, engine_ids, views, save=False)]
 
     async def _view(
-        self, history: History, index: int, events: list[Event], most: int | None
+        self, history: EngineHistory, index: int, events: list[Event], most: int | None
     ) -> LifeView:
         await asyncio.sleep(0)  # an engine may have many lives
         life, (rows, issued) = history.lives[index], await readings_of(history, index, most)
@@ -123,7 +123,7 @@ class Queries:
             events,
         )
 
-    def _issued(self, history: History, rows: Scored, issued: Records) -> list[Issued | None]:
+    def _issued(self, history: EngineHistory, rows: Scored, issued: Records) -> list[Issued | None]:
         advancer, models = history.advancer, self.store.schema.models
         issued = latest_issued(advancer, issued)
         figures, levels = estimates(issued["estimate"]), issued["status"].astype(np.int64)
@@ -151,7 +151,7 @@ class Queries:
         return [found.get(step) for step in steps.tolist()]
 
     async def events(self, engine_id: str) -> list[schemas.Event]:
-        async def listed(history: History) -> list[schemas.Event]:
+        async def listed(history: EngineHistory) -> list[schemas.Event]:
             lives = enumerate(event_edits.by_life(history), 1)
             return [event_edits.shown(history, one, n) for n, events in lives for one in events]
 
@@ -164,7 +164,7 @@ class Queries:
         if not (rules := self.engines.advancer.rules):
             raise InvalidInput("this model's readings carry a cycle, so its history shows them all")
 
-        async def of_the_step(history: History) -> Records:
+        async def of_the_step(history: EngineHistory) -> Records:
             index = history.last if time is None else history.life_at(time)
             latest = (await history.records_from(index, np.inf))["at"][-1:]
             moment = time if time is not None else float(latest[0]) if len(latest) else 0.0
@@ -187,7 +187,7 @@ class Queries:
         return list(found.items())
 
     async def explanation(self, engine_id: str) -> Explanation:
-        async def window(history: History) -> tuple[History, Scored]:
+        async def window(history: EngineHistory) -> tuple[EngineHistory, Scored]:
             if not history.head.running[0]:
                 raise _why_not_running(history.head, 0)
             rows, _ = await readings_of(history, history.last, self.model.manifest.window)

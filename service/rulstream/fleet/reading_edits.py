@@ -9,7 +9,7 @@ import numpy as np
 
 from rulstream.arrays import Flags, Ints
 from rulstream.errors import Conflict, InvalidInput, NotFound, RulstreamError
-from rulstream.fleet.history import History
+from rulstream.fleet.history import EngineHistory
 from rulstream.fleet.replay import checkpointed, latest_issued
 from rulstream.lives.events import Event
 from rulstream.lives.placement import Counted, Placer, Reading
@@ -29,7 +29,7 @@ TOO_MANY_LIVES = (
 
 
 @dataclass(slots=True)
-class Verdicts:
+class Unaccepted:
     """What became of some rows. The rest were accepted."""
 
     duplicates: set[int] = field(default_factory=set)
@@ -37,8 +37,8 @@ class Verdicts:
 
 
 async def add_records(
-    history: History, records: Records, rows: Ints, named: Ints | None, replace: bool
-) -> Verdicts:
+    history: EngineHistory, records: Records, rows: Ints, named: Ints | None, replace: bool
+) -> Unaccepted:
     """`rows` has the row that each record came in, and `named` any life that each one names."""
     _turn_page(history, records["at"].min())
     if history.advancer.rules:
@@ -46,7 +46,7 @@ async def add_records(
     return await _add_counted(history, records, rows, 0 * rows if named is None else named, replace)
 
 
-def _turn_page(history: History, position: float) -> None:
+def _turn_page(history: EngineHistory, position: float) -> None:
     """Where new records follow a window that is well filled, the head is their checkpoint."""
     life, progress = history.lives[-1], history.head.progress
     window = life.pages[-1].contents
@@ -61,13 +61,15 @@ def _turn_page(history: History, position: float) -> None:
         life.pages.append(Page(last, readings, 0, history.engines.format.key, _contents=contents))
 
 
-async def _add_samples(history: History, samples: Records, rows: Ints, replace: bool) -> Verdicts:
+async def _add_samples(
+    history: EngineHistory, samples: Records, rows: Ints, replace: bool
+) -> Unaccepted:
     """A row is a duplicate if all of its values are, and is rejected whole if one clashes."""
-    verdicts, indices = Verdicts(), np.searchsorted(history.end_times(), samples["at"])
+    unaccepted, indices = Unaccepted(), np.searchsorted(history.end_times(), samples["at"])
 
     def refuse(refused: Flags, cause: str) -> None:
         for row, at in zip(rows[refused].tolist(), samples["at"][refused].tolist(), strict=True):
-            verdicts.rejected[row] = Conflict(f"a sample at {timestamp(at)} {cause}")
+            unaccepted.rejected[row] = Conflict(f"a sample at {timestamp(at)} {cause}")
         indices[refused] = -1
 
     for index in sorted(set(indices.tolist())):
@@ -83,14 +85,14 @@ async def _add_samples(history: History, samples: Records, rows: Ints, replace: 
                 refuse(np.isin(rows, clashing), CLASH)
                 continue
             fresh = set(own_rows[~merged.repeats[-len(own) :]].tolist())
-            verdicts.duplicates |= set(own_rows.tolist()) - fresh
+            unaccepted.duplicates |= set(own_rows.tolist()) - fresh
             if fresh:
                 await _put(history, index, first, joined(both[merged.kept], held[end:]))
             break
-    return verdicts
+    return unaccepted
 
 
-async def _put(history: History, index: int, position: float, records: Records) -> None:
+async def _put(history: EngineHistory, index: int, position: float, records: Records) -> None:
     """Make these a life's records from a position on."""
     contents = await history.reopen(index, position)
     before = contents.records[: contents.records["at"].searchsorted(position)]
@@ -98,8 +100,8 @@ async def _put(history: History, index: int, position: float, records: Records) 
 
 
 async def _add_counted(
-    history: History, records: Records, rows: Ints, named: Ints, replace: bool
-) -> Verdicts:
+    history: EngineHistory, records: Records, rows: Ints, named: Ints, replace: bool
+) -> Unaccepted:
     first = _first_life_at_hand(history, records, named)
     since = EARLIEST if history.last else records["at"].min()
     held = [await history.records_from(n, since) for n in range(first, len(history.lives))]
@@ -110,27 +112,27 @@ async def _add_counted(
     before = [readings[cuts[n] : cuts[n + 1]] for n in range(len(held))]
     lives = [_counted(history, first + n, own) for n, own in enumerate(before)]
 
-    placer, verdicts = Placer(lives, first + 1, replace), Verdicts()
+    placer, unaccepted = Placer(lives, first + 1, replace), Unaccepted()
     sent = list(zip(readings[cuts[-1] :], rows.tolist(), named.tolist(), strict=True))
     if not np.isnan(records["time"]).any():
         sent.sort(key=lambda one: one[0].time)
     for reading, row, life in sent:
         try:
             if not placer.place(reading, life):
-                verdicts.duplicates.add(row)
+                unaccepted.duplicates.add(row)
         except Conflict as error:
-            verdicts.rejected[row] = error
+            unaccepted.rejected[row] = error
     if first + len(placer.lives) > MAX_CLOSED_LIVES + 1:
-        return Verdicts(rejected=dict.fromkeys(rows.tolist(), Conflict(TOO_MANY_LIVES)))
+        return Unaccepted(rejected=dict.fromkeys(rows.tolist(), Conflict(TOO_MANY_LIVES)))
     if not named.any() and np.isnan(pool["time"]).all() and (order := placer.regroup()):
         await history.reopen(0)
         for life, end in zip(history.lives, [history.lives[n].end for n in order], strict=False):
             life.end = end
     await _refill(history, first, pool, before, placer.lives)
-    return verdicts
+    return unaccepted
 
 
-def _first_life_at_hand(history: History, records: Records, named: Ints) -> int:
+def _first_life_at_hand(history: EngineHistory, records: Records, named: Ints) -> int:
     """The last two lives are enough, unless a reading may lie before them."""
     closed = history.lives[history.last - 1]
     reaches_back = (
@@ -142,7 +144,7 @@ def _first_life_at_hand(history: History, records: Records, named: Ints) -> int:
     return 0 if reaches_back or is_small else max(0, history.last - 1)
 
 
-def _counted(history: History, index: int, readings: list[Reading]) -> Counted:
+def _counted(history: EngineHistory, index: int, readings: list[Reading]) -> Counted:
     life = history.lives[index]
     counted = Counted(
         origin=life.origin, fixed_until=max(life.fixed_until, 0), far=history.advancer.far
@@ -158,7 +160,11 @@ def _counted(history: History, index: int, readings: list[Reading]) -> Counted:
 
 
 async def _refill(
-    history: History, first: int, pool: Records, before: list[list[Reading]], lives: list[Counted]
+    history: EngineHistory,
+    first: int,
+    pool: Records,
+    before: list[list[Reading]],
+    lives: list[Counted],
 ) -> None:
     """Give each life the readings that placement has left it, each with its answers."""
     while len(history.lives) < first + len(lives):
@@ -185,7 +191,7 @@ async def _refill(
         contents.issued = joined(contents.issued, issued)
 
 
-async def withdraw_reading(history: History, cycle: int | None, time: float | None) -> bool:
+async def withdraw_reading(history: EngineHistory, cycle: int | None, time: float | None) -> bool:
     """Of a timed engine, the samples of that time alone. Says if it began the open life."""
     is_timed = history.advancer.rules is not None
     if is_timed and time is None:

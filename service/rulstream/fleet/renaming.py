@@ -9,7 +9,7 @@ import numpy as np
 from rulstream.errors import Conflict, NotFound
 from rulstream.fleet import event_edits
 from rulstream.fleet.engines import Engines, back_off
-from rulstream.fleet.history import History
+from rulstream.fleet.history import EngineHistory
 from rulstream.fleet.reading_edits import add_records
 from rulstream.fleet.revision import revise, settle
 from rulstream.lives.events import Event
@@ -22,7 +22,7 @@ async def rename(engines: Engines, engine_id: str, to: str) -> None:
         raise Conflict("to: that is the engine's name already")
     note_id = "renamed-" + hashlib.sha256(f"{engine_id}/{to}".encode()).hexdigest()[:12]
 
-    async def take_over(target: History) -> bytes:
+    async def take_over(target: EngineHistory) -> bytes:
         ((source, _),) = await revise(engines, [engine_id], _load_whole, save=False)
         if source.is_empty:
             raise NotFound(f"engine {engine_id!r} is unknown: it has no readings")
@@ -46,13 +46,13 @@ async def rename(engines: Engines, engine_id: str, to: str) -> None:
         await back_off(attempt)
 
 
-async def _load_whole(history: History) -> None:
+async def _load_whole(history: EngineHistory) -> None:
     if not history.head.readable[0]:
         raise history.head.refusal(0)
     await history.load([page for life in history.lives for page in life.pages])
 
 
-async def _absorb(history: History, other: History) -> None:
+async def _absorb(history: EngineHistory, other: EngineHistory) -> None:
     """Add the other's lives and events, as if they had been sent now."""
     for life in other.lives:
         if life.end and history.catalogue.event(life.end):

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from rulstream.fleet.history import History
+from rulstream.fleet.history import EngineHistory
 from rulstream.lives import folding
 from rulstream.lives.advance import Advancer, Scored
 from rulstream.lives.events import ABOUT_A_SENSOR
@@ -23,7 +23,7 @@ LEAST_WINDOW, MOST_WINDOW, LEAST_CUT = 1 / 64, 1 / 2, 1 / 16
 class Run:
     """One life's way through the model, from the start of one of its pages."""
 
-    def __init__(self, history: History, index: int, first: int, before: "Run | None" = None):
+    def __init__(self, history: EngineHistory, index: int, first: int, before: "Run | None" = None):
         """`before` has been through the life before."""
         self.life, self.advancer = history.lives[index], history.advancer
         about_sensors = [event for event in history.events if event.kind in ABOUT_A_SENSOR]
@@ -75,7 +75,9 @@ def checkpointed(
     return contents
 
 
-async def readings_of(history: History, index: int, most: int | None) -> tuple[Scored, Records]:
+async def readings_of(
+    history: EngineHistory, index: int, most: int | None
+) -> tuple[Scored, Records]:
     """A life's last readings with this model's outputs, and the answers that were issued in it.
 
     They end with an open step that is shown, or a counted reading that is set aside.
@@ -117,7 +119,7 @@ def latest_issued(advancer: Advancer, issued: Records) -> Records:
     return issued[len(issued) - 1 - places]
 
 
-async def replay(history: History) -> Records:
+async def replay(history: EngineHistory) -> Records:
     """Returns the open life's progress."""
     assert history.reopened is not None
     life = history.lives[-1]
@@ -137,12 +139,12 @@ async def replay(history: History) -> Records:
     return progress
 
 
-def _is_quick(history: History, pages: Sequence[Page]) -> bool:
+def _is_quick(history: EngineHistory, pages: Sequence[Page]) -> bool:
     size = sum(page.contents.records.nbytes for page in pages)
     return size <= history.engines.page_size and len(pages) < 4
 
 
-def _replay(history: History, reopened: int, first: int) -> Records:
+def _replay(history: EngineHistory, reopened: int, first: int) -> Records:
     run = None
     for index in range(reopened, len(history.lives)):
         life = history.lives[index]
@@ -158,7 +160,7 @@ def _replay(history: History, reopened: int, first: int) -> Records:
     return run.progress
 
 
-def _origin(history: History, index: int) -> int:
+def _origin(history: EngineHistory, index: int) -> int:
     life = history.lives[index]
     cycles, end = life.pages[0].contents.records["at"], history.catalogue.event(life.end)
     first = int(cycles[0]) if len(cycles) else (end and end.cycle) or 0
@@ -171,7 +173,7 @@ def note_readings(life: Life, progress: Records, advancer: Advancer) -> None:
     life.first_time, life.last_time = known(progress["first_time"][0]), known(shown["time"])
 
 
-def _cut(history: History, life: Life, run: Run) -> None:
+def _cut(history: EngineHistory, life: Life, run: Run) -> None:
     whole, key = life.pages.pop().contents, history.engines.format.key
     issued = latest_issued(history.advancer, whole.issued)
     life.issuers = sorted({*life.issuers, *issued["issuer"].tolist()})
@@ -188,7 +190,7 @@ def _cut(history: History, life: Life, run: Run) -> None:
         run.take(records, is_last=end == len(whole.records))
 
 
-def _page_starts(history: History, life: Life, records: Records) -> Iterator[int]:
+def _page_starts(history: EngineHistory, life: Life, records: Records) -> Iterator[int]:
     """Records of one position stay together."""
     window = 0 if life.end else _window_start(history, records)
     if window or life.end:
@@ -197,7 +199,7 @@ def _page_starts(history: History, life: Life, records: Records) -> Iterator[int
         yield from sorted({*positions.searchsorted(wanted).tolist(), window} - {0})
 
 
-def _window_start(history: History, records: Records) -> int:
+def _window_start(history: EngineHistory, records: Records) -> int:
     """Where the window should start, so that a sample one step late finds all that it needs."""
     page = history.engines.page_size / records.itemsize
     start = len(records) - max(1, int(LEAST_WINDOW * page))

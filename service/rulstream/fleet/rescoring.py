@@ -15,7 +15,7 @@ import numpy as np
 from rulstream.arrays import Flags
 from rulstream.fleet.engines import Engines, window_groups
 from rulstream.fleet.heads import Heads
-from rulstream.fleet.history import History
+from rulstream.fleet.history import EngineHistory
 from rulstream.fleet.revision import revise
 
 LEASE = struct.Struct("<16sd")  # its holder, and when it ends
@@ -32,7 +32,7 @@ async def rescored(engines: Engines, engine_ids: list[str], *, save: bool = Fals
     Only `save` writes them back, so that reads never make two versions fight.
     """
 
-    async def refile(history: History) -> None:
+    async def refile(history: EngineHistory) -> None:
         if save and history.head.current[0] and _misfiled(engines, history.head)[0]:
             await history.reopen(history.last, np.inf)
 

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from rulstream.fleet.history import History
+from rulstream.fleet.history import EngineHistory
 from rulstream.lives.samples import joined
 from rulstream.lives.steps import StepRules
 from rulstream.stores.catalogue import EARLIEST
@@ -18,7 +18,7 @@ KEPT_READINGS = 8192
 KEPT_SAMPLE_BYTES = 16 * 2**20
 
 
-def drop_oldest_pages(history: History) -> None:
+def drop_oldest_pages(history: EngineHistory) -> None:
     life, kept = history.lives[-1], max(KEPT_READINGS, history.advancer.manifest.window)
     while len(life.pages) > 1 and life.readings - life.pages[1].readings >= kept:
         del life.pages[0]
@@ -26,7 +26,7 @@ def drop_oldest_pages(history: History) -> None:
         life.pages[0].first = EARLIEST
 
 
-async def condense_old_samples(history: History) -> None:
+async def condense_old_samples(history: EngineHistory) -> None:
     """The last two steps always keep their samples."""
     rules, sizes = history.advancer.rules, []
     for index, life in enumerate(history.lives if rules else ()):

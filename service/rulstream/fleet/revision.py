@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from rulstream.fleet.engines import Engines, back_off
-from rulstream.fleet.history import History, Overtaken
+from rulstream.fleet.history import EngineHistory, Overtaken
 from rulstream.fleet.loading import load_histories
 from rulstream.fleet.replay import latest_issued, note_readings, readings_of, replay, steps_of
 from rulstream.fleet.retention import condense_old_samples, drop_oldest_pages
@@ -21,17 +21,17 @@ from rulstream.stores.pages import checksum_of
 from rulstream.stores.records import encode_events
 
 Result = TypeVar("Result")
-Edit = Callable[[History], Awaitable[Result]]
+Edit = Callable[[EngineHistory], Awaitable[Result]]
 
 
 async def revise(
     engines: Engines, engine_ids: list[str], edit: Edit[Result], *, save: bool = True
-) -> list[tuple[History, Result]]:
+) -> list[tuple[EngineHistory, Result]]:
     """Apply an edit to each engine, and again if another writer came between.
 
     The edit finds the engine as this model sees it, unless its head is not `readable`.
     """
-    done: dict[str, tuple[History, Result]] = {}
+    done: dict[str, tuple[EngineHistory, Result]] = {}
     waiting = list(dict.fromkeys(engine_ids))
     for attempt in count(1):
         edited, writes = {}, []
@@ -54,7 +54,7 @@ async def revise(
     return [done[one] for one in engine_ids]
 
 
-async def settle(history: History) -> None:
+async def settle(history: EngineHistory) -> None:
     """Bring the head up to date with the edits so far, in memory."""
     head, engines = history.head, history.engines
     if not head.readable[0]:
@@ -76,7 +76,7 @@ async def settle(history: History) -> None:
         head.note_statuses(engines.scorer.statuses(head))
 
 
-async def _prepare(history: History) -> tuple[Commit, Refiling | None]:
+async def _prepare(history: EngineHistory) -> tuple[Commit, Refiling | None]:
     head, engines = history.head, history.engines
     await condense_old_samples(history)
     await settle(history)
@@ -98,7 +98,7 @@ async def _prepare(history: History) -> tuple[Commit, Refiling | None]:
     return engines.commits(head, [rows], [history.held], statuses)[0], refiling
 
 
-async def _live_scores(history: History) -> np.ndarray:
+async def _live_scores(history: EngineHistory) -> np.ndarray:
     """Of the answers that this model issued in the lives that failed, but for what it learned."""
     engines, totals = history.engines, np.zeros(len(LiveScores._fields))
     for index, end in enumerate(history.ends()):
@@ -121,7 +121,7 @@ async def _live_scores(history: History) -> np.ndarray:
     return totals
 
 
-async def _refiling(history: History) -> Refiling | None:
+async def _refiling(history: EngineHistory) -> Refiling | None:
     """Give each new page but the window's a free number."""
     catalogue = history.catalogue
     pages = [page for life in history.lives for page in life.pages][:-1]
@@ -142,7 +142,7 @@ async def _refiling(history: History) -> Refiling | None:
 
 
 async def _write(
-    engines: Engines, writes: list[tuple[History, Commit, Refiling | None]]
+    engines: Engines, writes: list[tuple[EngineHistory, Commit, Refiling | None]]
 ) -> set[str]:
     """Returns the engines whose compare-and-set was lost."""
     store, plain, others = engines.store, [], {}

@@ -21,7 +21,7 @@ from rulstream.tables.log.repairs import read_logs
 from rulstream.tables.parsing.formats import blaming
 from rulstream.tables.parsing.table import BadRow, Table
 from rulstream.tables.reading import hints_for, history_of, records_in
-from rulstream.tables.rows.counted import History
+from rulstream.tables.rows.counted import FileLives
 from rulstream.tables.rows.endings import doubt_of_failures, failed_lives
 from rulstream.tables.rows.joining import check_file_names, joined
 from rulstream.tables.rows.overhauls import Purpose
@@ -190,7 +190,7 @@ def _to_score(records: Records, manifest: Manifest) -> FileReadings:
     return FileReadings(records.keep(~is_open), manifest, open_steps=open_steps)
 
 
-def _listed(history: History, records: Records) -> list[Overhaul]:
+def _listed(history: FileLives, records: Records) -> list[Overhaul]:
     """Each once, by engine and time."""
     found = history.overhauls
     _, once = np.unique(found.engines + 1j * found.at, return_index=True)
@@ -200,7 +200,7 @@ def _listed(history: History, records: Records) -> list[Overhaul]:
     ]
 
 
-def _events_to_send(history: History) -> dict[str, list[Event]]:
+def _events_to_send(history: FileLives) -> dict[str, list[Event]]:
     """With a cycle in place of a counter's time. A service numbers the lives in its own way."""
     records, clock = history.records, history.clock
 

@@ -19,7 +19,7 @@ from rulstream.tables.log.repairs import Log
 from rulstream.tables.parsing.formats import blaming, read_table
 from rulstream.tables.parsing.table import Table, release_cells
 from rulstream.tables.questions import Question, option
-from rulstream.tables.rows.counted import History, in_cycles
+from rulstream.tables.rows.counted import FileLives, in_cycles
 from rulstream.tables.rows.joining import check_files_meet
 from rulstream.tables.rows.overhauls import Purpose
 from rulstream.tables.rows.records import Records, read_records
@@ -98,7 +98,7 @@ def history_of(
     timing: Timing | None,
     log: Log | None,
     purpose: Purpose,
-) -> History:
+) -> FileLives:
     """Dated rows are samples if there is a `timing`. Otherwise each row is one reading."""
     if not log:
         check_files_meet(fleet)

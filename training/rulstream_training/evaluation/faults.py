@@ -20,7 +20,7 @@ FEWEST_CASES = 400
 
 
 @dataclass(frozen=True)
-class Outcome:
+class FaultFigures:
     """At the last reading of each case."""
 
     cases: int
@@ -157,7 +157,7 @@ FAULTS: dict[str, Callable[[Plant], Labelled]] = {
 }
 
 
-def outcomes(model: Model, lives: Labelled, seed: int = 0) -> dict[str, Outcome]:
+def outcomes(model: Model, lives: Labelled, seed: int = 0) -> dict[str, FaultFigures]:
     """Of each fault, on the lives that come near failure; each is used often enough to count."""
     columns = informative_columns(model, lives)
     near = lives.remaining[lives.lasts] <= NEAR_FAILURE * model.manifest.cap
@@ -173,7 +173,7 @@ def outcomes(model: Model, lives: Labelled, seed: int = 0) -> dict[str, Outcome]
     return {name: outcome(model, fault(plant)) for name, fault in FAULTS.items()}
 
 
-def outcome(model: Model, lives: Labelled) -> Outcome:
+def outcome(model: Model, lives: Labelled) -> FaultFigures:
     """As a planner sees it: where the last readings are refused, an older answer stands."""
     manifest, truth = model.manifest, lives.remaining[lives.lasts]
     accepted = np.ones(len(lives.cycles), bool)
@@ -188,6 +188,6 @@ def outcome(model: Model, lives: Labelled) -> Outcome:
     found_at = verdicts(model, *given, manifest.warning_at, manifest.critical_at)
     warned = [one for one in found_at if one["warnings"]]
     count = len(truth)
-    return Outcome(
+    return FaultFigures(
         count, found.rmse, found.coverage, found.width, int(healthy.sum()), len(warned) / count
     )

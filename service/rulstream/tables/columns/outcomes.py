@@ -35,7 +35,7 @@ _SUSPICIOUS = re.compile(r"fail\w*|fault\w*|broke\w*|defect\w*|censor\w*|outcome
 Outcomes = NDArray[np.int8]
 
 
-class Outcome(IntEnum):
+class Ending(IntEnum):
     """What a row says of its life. Of two rows of one cycle, the higher value counts."""
 
     UNSAID = 0
@@ -119,7 +119,7 @@ def read_outcomes(table: Table, column: int, lives: Ints) -> Outcomes:
     table.reject(~known[codes], column, cause)
     if any(map(_CENSORED.fullmatch, name_words(table.name(column)))):
         marks = [word in _YES or _CENSORED.fullmatch(word) is not None for word in words]
-        return np.where(np.array(marks, bool)[codes], Outcome.CENSORED, Outcome.UNSAID).astype(
+        return np.where(np.array(marks, bool)[codes], Ending.CENSORED, Ending.UNSAID).astype(
             np.int8
         )
     marks = [word in _YES or _FAILED.fullmatch(word) is not None for word in words]
@@ -128,5 +128,5 @@ def read_outcomes(table: Table, column: int, lives: Ints) -> Outcomes:
     writes_no = any(word and not mark for word, mark in zip(words, marks, strict=True))
     skipped = np.array([not word for word in words], bool)[codes] & bool(table.tags and writes_no)
     on_every_row = least(lives, np.where(skipped, np.nan, failed)) > 0
-    choices = [Outcome.SKIPPED, Outcome.FAILED_LIFE, Outcome.FAILED_HERE]
-    return np.select([skipped, on_every_row, failed], choices, Outcome.RUNNING).astype(np.int8)
+    choices = [Ending.SKIPPED, Ending.FAILED_LIFE, Ending.FAILED_HERE]
+    return np.select([skipped, on_every_row, failed], choices, Ending.RUNNING).astype(np.int8)

@@ -8,7 +8,7 @@ from rulstream.arrays import Doubles, Flags, Ints
 from rulstream.errors import InvalidInput
 from rulstream.lives.timeline import Overhauls, lives_of, origins
 from rulstream.model.bundle import Manifest
-from rulstream.tables.columns.outcomes import Outcome
+from rulstream.tables.columns.outcomes import Ending
 from rulstream.tables.grouping import greatest, groups_of, least
 from rulstream.tables.hints import Hints
 from rulstream.tables.log.repairs import Log
@@ -28,7 +28,7 @@ from rulstream.tables.rows.strays import find_strays
 
 
 @dataclass(frozen=True)
-class History:
+class FileLives:
     records: Records
     """The sound rows. Unless the purpose is to learn, only those that an open life needs."""
     strays: list[BadRow]
@@ -39,7 +39,7 @@ class History:
 
 def in_cycles(
     records: Records, hints: Hints, model: Manifest | None, log: Log | None, purpose: Purpose
-) -> History:
+) -> FileLives:
     records = numbered_at_restarts(records, hints.restarts)
     if purpose is Purpose.SCORE and model:
         records = numbered_by_dates(records, model)
@@ -71,7 +71,7 @@ def in_cycles(
     clock = model_clock(records, model) if model else find_clock(records)
     records = completed(clock.counted(records))
     sent = replace(sent, at=np.floor((sent.at - (clock.origin or 0)) / (clock.step or 1) + 0.5))
-    return History(records.keep(records.sound), strays, sent, clock)
+    return FileLives(records.keep(records.sound), strays, sent, clock)
 
 
 def _cut(records: Records, overhauls: Overhauls, logged: bool) -> tuple[Records, Doubles, Flags]:
@@ -82,8 +82,8 @@ def _cut(records: Records, overhauls: Overhauls, logged: bool) -> tuple[Records,
     numbers = records.life_numbers
     if (found.numbers > 1).any():
         numbers = lives - least(records.engines, lives.astype(np.float64)).astype(np.int64) + 1
-    choices = [Outcome.FAILED_LIFE, Outcome.CENSORED]
-    outcomes = np.maximum(records.outcomes, Outcome.RUNNING * logged)
+    choices = [Ending.FAILED_LIFE, Ending.CENSORED]
+    outcomes = np.maximum(records.outcomes, Ending.RUNNING * logged)
     outcomes = np.select([found.failed, found.closed], choices, outcomes).astype(np.int8)
 
     _, firsts = np.unique(lives, return_index=True)
@@ -124,7 +124,7 @@ def _note_older(records: Records, older: Flags) -> None:
 def _to_send(records: Records, starts: Doubles, wanted: Flags, log: Log | None) -> Overhauls:
     lives: Ints = records.lives()
     _, firsts = np.unique(lives, return_index=True)
-    failed_before = np.roll(np.bincount(lives, records.outcomes >= Outcome.FAILED_LIFE) > 0, 1)
+    failed_before = np.roll(np.bincount(lives, records.outcomes >= Ending.FAILED_LIFE) > 0, 1)
     ran_on = (starts[firsts] > 0) & wanted[firsts]
     own = Overhauls(records.engines[firsts[ran_on]], starts[firsts[ran_on]], failed_before[ran_on])
     return joined_overhauls(log.overhauls, own) if log else own

@@ -3,16 +3,16 @@
 import numpy as np
 
 from rulstream.arrays import Flags
-from rulstream.tables.columns.outcomes import FEW_MARKS, Outcome
+from rulstream.tables.columns.outcomes import FEW_MARKS, Ending
 from rulstream.tables.rows.records import Records
 
 
 def failed_lives(records: Records) -> Flags:
     """For each row in order, whether its life failed. One that no row speaks of is taken to."""
     lives, outcomes = records.lives(), records.outcomes
-    unsaid = np.bincount(lives, (np.diff(lives, append=-1) != 0) & (outcomes == Outcome.UNSAID)) > 0
-    censored = np.bincount(lives, outcomes == Outcome.CENSORED) > 0
-    marked = np.bincount(lives, outcomes >= Outcome.FAILED_LIFE) > 0
+    unsaid = np.bincount(lives, (np.diff(lives, append=-1) != 0) & (outcomes == Ending.UNSAID)) > 0
+    censored = np.bincount(lives, outcomes == Ending.CENSORED) > 0
+    marked = np.bincount(lives, outcomes >= Ending.FAILED_LIFE) > 0
     failed: Flags = (marked | (unsaid & ~censored))[lives]
     return failed
 

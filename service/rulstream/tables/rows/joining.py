@@ -15,7 +15,7 @@ from rulstream.lives.events import Event
 from rulstream.model.bundle import Column
 from rulstream.names import key
 from rulstream.tables.columns.header import Header
-from rulstream.tables.columns.outcomes import Outcome
+from rulstream.tables.columns.outcomes import Ending
 from rulstream.tables.grouping import by_time, changes, greatest, groups_of, least
 from rulstream.tables.layout.proposal import AGES
 from rulstream.tables.parsing.table import listed, quote
@@ -191,7 +191,7 @@ def check_files_meet(fleet: Records) -> None:
         return
     spans = greatest(engines, times) - least(engines, times)
     is_long = (2 * gaps > spans) & (gaps > LEAP * np.median(gaps[gaps > 0]))
-    ends_unsaid = (times == greatest(parts, times)) & (fleet.outcomes[order] == Outcome.UNSAID)
+    ends_unsaid = (times == greatest(parts, times)) & (fleet.outcomes[order] == Ending.UNSAID)
     if (apart := is_long & (times == least(parts, times)) & np.roll(ends_unsaid, 1)).any():
         before, after = order[apart.argmax() - 1], order[apart.argmax()]
         raise InvalidInput(

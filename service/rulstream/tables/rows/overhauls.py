@@ -9,7 +9,7 @@ from rulstream.arrays import Flags, Ints
 from rulstream.errors import InvalidInput
 from rulstream.lives.samples import starts_of
 from rulstream.lives.timeline import Overhauls
-from rulstream.tables.columns.outcomes import Outcome
+from rulstream.tables.columns.outcomes import Ending
 from rulstream.tables.grouping import by_time
 from rulstream.tables.rows.records import Records
 
@@ -35,20 +35,20 @@ class Failures:
 def flagged_failures(records: Records, purpose: Purpose) -> Failures:
     """A life ends at its first marked row, and the next begins at the first unmarked one."""
     stood = np.zeros(len(records), bool)
-    if not (records.outcomes >= Outcome.FAILED_LIFE).any():
+    if not (records.outcomes >= Ending.FAILED_LIFE).any():
         return Failures(np.zeros(0, np.int64), np.zeros(0, bool), stood)
     lives = records.lives()
     order = by_time(lives, records.times)
     lives, times, outcomes = lives[order], records.times[order], records.outcomes[order]
-    said = np.flatnonzero(outcomes >= Outcome.RUNNING)
-    marked = outcomes[said] >= Outcome.FAILED_LIFE
+    said = np.flatnonzero(outcomes >= Ending.RUNNING)
+    marked = outcomes[said] >= Ending.FAILED_LIFE
     runs = np.flatnonzero(starts_of(lives[said], marked))
     firsts, nexts = said[runs], np.append(said[runs[1:]], len(order))
     life_starts, life_ends = (lives.searchsorted(lives[firsts], side) for side in ("left", "right"))
     before = firsts - np.maximum(life_starts, np.roll(firsts, 1) * (runs > 0))
     firsts, before, life_ends, nexts = (a[marked[runs]] for a in (firsts, before, life_ends, nexts))
     ends, final = np.minimum(nexts, life_ends) - 1, nexts >= life_ends
-    dated = outcomes[firsts] == Outcome.FAILED_HERE
+    dated = outcomes[firsts] == Ending.FAILED_HERE
     if (doubtful := dated & ~final & (ends - firsts > before)).any():
         first = order[firsts[doubtful.argmax()]]
         doubt = (

@@ -10,7 +10,7 @@ from rulstream.errors import Conflict
 from rulstream.lives.jumps import BEYOND_BELIEF_CAPS
 from rulstream.lives.placement import Counted, Placer, Reading
 from rulstream.model.bundle import Manifest
-from rulstream.tables.columns.outcomes import Outcome
+from rulstream.tables.columns.outcomes import Ending
 from rulstream.tables.grouping import by_time, changes, groups_of
 from rulstream.tables.questions import Question, option
 from rulstream.tables.rows.records import DATES, UNREPORTED, Records
@@ -36,7 +36,7 @@ def numbered_at_restarts(records: Records, allowed: bool) -> Records:
     # Rows that only came late repeat no cycle, and follow no failure.
     moments = groups_of(engines, np.unique(times, return_inverse=True)[1])
     repeats = np.bincount(engines, np.bincount(moments)[moments] > 1) > 0
-    begins &= repeats[engines] | np.roll(records.outcomes[order] >= Outcome.FAILED_LIFE, 1)
+    begins &= repeats[engines] | np.roll(records.outcomes[order] >= Ending.FAILED_LIFE, 1)
     if not begins.any():
         return records
     if not allowed:
@@ -73,7 +73,7 @@ def numbered_by_dates(records: Records, model: Manifest) -> Records:
         for start in _life_starts(records, own, dates, model):
             later = (lives == life) & (dates >= dates[own[start]])
             numbers += later | ((records.engines == records.engines[own[0]]) & (lives > life))
-            unreported[later] = records.outcomes[own[start - 1]] < Outcome.FAILED_LIFE
+            unreported[later] = records.outcomes[own[start - 1]] < Ending.FAILED_LIFE
     if (numbers <= np.maximum(records.life_numbers, 1)).all():
         return records
     return replace(records.adding(UNREPORTED, unreported), life_numbers=numbers)

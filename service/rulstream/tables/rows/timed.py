@@ -10,13 +10,13 @@ from rulstream.lives.steps import StepRules
 from rulstream.lives.timeline import Overhauls, TimedReadings, fold_history, lives_of
 from rulstream.model.bundle import Manifest
 from rulstream.readings import cuts_between
-from rulstream.tables.columns.outcomes import Outcome
+from rulstream.tables.columns.outcomes import Ending
 from rulstream.tables.grouping import by_time
 from rulstream.tables.hints import Hints
 from rulstream.tables.layout.proposal import AGES
 from rulstream.tables.log.repairs import Log
 from rulstream.tables.parsing.table import BadRow
-from rulstream.tables.rows.counted import History, latest_open_life
+from rulstream.tables.rows.counted import FileLives, latest_open_life
 from rulstream.tables.rows.overhauls import (
     Purpose,
     flagged_failures,
@@ -42,7 +42,7 @@ def in_steps(
     model: Manifest | None,
     log: Log | None,
     purpose: Purpose,
-) -> History:
+) -> FileLives:
     """To send, the samples as they are. Otherwise a row for each running step, in order."""
     strays: list[BadRow] = []
     bad, counts = list(records.bad), Counter[str]()
@@ -73,9 +73,11 @@ def in_steps(
         )
     if purpose is Purpose.SEND:
         kept = replace(records.take(np.sort(np.concatenate(positions))), notices=notices)
-        return History(with_exported_stops(kept, rules), strays, joined_overhauls(*sent))
+        return FileLives(with_exported_stops(kept, rules), strays, joined_overhauls(*sent))
     steps = replace(records.take(np.concatenate(positions)), notices=notices, bad=bad)
-    return History(_as_folded(steps, folds, purpose, logged=bool(log)) if folds else steps, strays)
+    return FileLives(
+        _as_folded(steps, folds, purpose, logged=bool(log)) if folds else steps, strays
+    )
 
 
 def _by_engines(records: Records) -> list[Ints]:
@@ -129,8 +131,8 @@ def _own_overhauls(records: Records, purpose: Purpose) -> tuple[Overhauls, Doubl
     failures, lives = flagged_failures(records, purpose), records.lives()
     order = by_time(lives, records.times)
     lasts = order[np.diff(lives[order], append=-1) != 0]
-    censored = np.bincount(lives, records.outcomes == Outcome.CENSORED) > 0
-    unflagged = (records.outcomes[lasts] == Outcome.UNSAID) & ~censored[lives[lasts]]
+    censored = np.bincount(lives, records.outcomes == Ending.CENSORED) > 0
+    unflagged = (records.outcomes[lasts] == Ending.UNSAID) & ~censored[lives[lasts]]
     goes_on = np.diff(records.engines[lasts], append=-1) == 0
     others = goes_on & ~np.isin(lasts, failures.ends)
     ends = np.append(failures.ends, lasts[others])
@@ -197,8 +199,8 @@ def _as_folded(
 
     closed = joined("closed")
     # In a life that nothing closed, marks are those of a failure that is yet to be reported.
-    outcomes = np.where(steps.outcomes == Outcome.UNSAID, Outcome.RUNNING * logged, steps.outcomes)
-    choices = [Outcome.FAILED_LIFE, Outcome.CENSORED]
+    outcomes = np.where(steps.outcomes == Ending.UNSAID, Ending.RUNNING * logged, steps.outcomes)
+    choices = [Ending.FAILED_LIFE, Ending.CENSORED]
     steps = replace(
         steps,
         cycles=joined("cycles"),
