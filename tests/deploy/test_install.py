@@ -11,6 +11,7 @@ from rulstream import Client
 from tests.commands import succeeds
 from tests.lives import life
 from tests.needs import ROOT, lacking, program
+from tests.pumps import pump_rows, save
 from tests.servers import answers, clean_environment, free_port, running
 
 DOCKERFILE = (ROOT / "Dockerfile").read_text().replace("\\\n", "")
@@ -62,7 +63,10 @@ def serves_and_predicts(programs, folder, manifest):
     assert call(name, "predict", "-", input=file).stdout == (
         succeeds("predict", "-", input=file).stdout_bytes
     )
-    assert b"'.[train]'" in call(name, "train", "-", "--out", "x", input=file).stderr
+    pumps = save(folder / "pumps.csv", pump_rows(5, length=30))
+    assert call(name, "train", pumps, "--healthy", "--out", "watch").returncode == 0
+    without_extra = call(name, "train", pumps, "--out", "wear")
+    assert b"'.[train]'" in without_extra.stdout + without_extra.stderr
     assert (next(programs.parent.glob("lib/*/site-packages")) / "rulstream/web/index.html").exists()
 
 

@@ -68,7 +68,9 @@ def test_batches_are_sized_and_their_steps_timed(scrape):
     assert scrape.value("batch_size_sum", queue="post") == 13  # all that parsed
     assert scrape.by("queue", "queue_depth") == {"post": 0, "replace": 0, "get": 0, "ready": 0}
     assert scrape.value("inference_duration_seconds_count") >= 12  # requests with a new reading
-    assert scrape.value("store_duration_seconds_count", step="commit") == 12
+    # Each worker may lose one commit to the other, and then stops leaning on its recent heads.
+    lost = scrape.value("commit_retries_total")
+    assert scrape.value("store_duration_seconds_count", step="commit") - lost == 12 and lost <= 2
     assert scrape.value("store_duration_seconds_sum", step="load") > 0
 
 
