@@ -7,8 +7,9 @@ PIP = .venv/bin/pip install --quiet --disable-pip-version-check --constraint con
 demo: .venv/service-installed
 	.venv/bin/rulstream serve --demo
 
+# Many tests wait for servers, so three keep two cores busy.
 test: .venv/tools-installed programs
-	.venv/bin/pytest --numprocesses 2 --dist loadfile
+	.venv/bin/pytest --numprocesses 3 --dist loadfile
 
 # Needs root, buildah and debootstrap.
 test-image: .venv/tools-installed
