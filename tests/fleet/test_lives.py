@@ -273,3 +273,29 @@ async def test_a_cycle_just_past_the_overhaul_is_refused_if_the_new_life_has_gap
     assert "give `life` or `time`" in str(outcome.rejected[0])
     assert (await fleet.ingest(counted("a", [61], new[60:61], life=2))).accepted == 1
     assert await cycles_of(fleet, 1) == list(range(1, 61))
+
+
+@pytest.mark.parametrize("cycles", [range(70, 101), [45]])
+async def test_a_counter_that_has_restarted_before_fills_no_gap_on_a_guess(fleet, old, new, cycles):
+    await send(fleet, old, range(1, 61))
+    await fleet.overhaul("a", False)
+    await send(fleet, new[40:], range(1, 31))
+    await fleet.overhaul("a", False, 100)
+    await send(fleet, new[40:], [32, 31], singly=True)
+    outcome = await fleet.ingest(counted("a", cycles, new[np.array(cycles) - 1]))
+    assert outcome.accepted == 0 and "of life 2 or 3: give `life`" in str(outcome.rejected[0])
+    assert await cycles_of(fleet, 2) == list(range(1, 33))
+
+
+async def test_a_gap_that_is_filled_on_a_guess_is_named_and_can_be_put_right(fleet, old, new):
+    await send(fleet, old, range(1, 61))
+    await fleet.overhaul("a", False, 100)
+    answer = (await fleet.ingest(counted("a", [70, 71], new[69:71]))).predictions["a"]
+    assert answer["status"] == "unknown"
+    assert "cycle 70 may be of life 1 or 2, and was stored in the first" in answer["warnings"][-1]
+
+    await fleet.ingest(counted("a", range(1, 72), new[:71], life=2))
+    for cycle in (70, 71):
+        await fleet.withdraw_reading("a", cycle, life=1)
+    assert await cycles_of(fleet, 1) == list(range(1, 61))
+    await is_at(fleet, new, 71)

@@ -47,15 +47,16 @@ async def withdraw_reading(
         str, Path(max_length=64, description="A cycle, or an RFC 3339 time.", examples=["1"])
     ],
     request: Request,
+    life: Annotated[int | None, Query(ge=1, description="Look only in this life.")] = None,
     by: ByQuery = None,
 ) -> None:
     """Take back the reading at a cycle, or the samples of that time alone."""
     if when.isascii() and when.isdecimal() and 1 <= int(when) <= MAX_CYCLE:
-        await service.fleet.withdraw_reading(engine_id, cycle=int(when))
+        await service.fleet.withdraw_reading(engine_id, cycle=int(when), life=life)
     else:
         time = _seconds(when, f"{when!r} is not a cycle, and as a time it")
-        await service.fleet.withdraw_reading(engine_id, time=time)
-    log_change("Withdrew a reading", request, by, when=when)
+        await service.fleet.withdraw_reading(engine_id, time=time, life=life)
+    log_change("Withdrew a reading", request, by, when=when, life=life)
 
 
 @router.post(

@@ -257,11 +257,16 @@ def withdraw_overhaul(
 
 
 def withdraw_reading(
-    service: Exchange, engine_id: str, when: int | Time, *, by: str | None = None
+    service: Exchange,
+    engine_id: str,
+    when: int | Time,
+    *,
+    life: int | None = None,
+    by: str | None = None,
 ) -> Plan[None]:
     """Take back the reading at a cycle, or the samples of one time."""
     path = _engine(engine_id, f"/readings/{quote(_text(when), safe='')}")
-    yield from service.request("DELETE", path, {"by": by}, once=True)
+    yield from service.request("DELETE", path, {"life": life, "by": by}, once=True)
 
 
 def rename(service: Exchange, engine_id: str, to: str, *, by: str | None = None) -> Plan[None]:

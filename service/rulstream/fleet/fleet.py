@@ -95,10 +95,14 @@ class Fleet(Queries):
         return was
 
     async def withdraw_reading(
-        self, engine_id: str, cycle: int | None = None, time: float | None = None
+        self,
+        engine_id: str,
+        cycle: int | None = None,
+        time: float | None = None,
+        life: int | None = None,
     ) -> None:
         async def withdraw(history: EngineHistory) -> None:
-            if await withdraw_reading(history, cycle, time):
+            if await withdraw_reading(history, cycle, time, life):
                 await event_edits.withdraw_unfounded(history)
 
         await self._edit(engine_id, withdraw)

@@ -256,6 +256,9 @@ class Ingest:
                 self._outcome.rejected |= unaccepted.rejected
                 if history.head.readable[0]:
                     self._answer(history.head)
+                if unaccepted.warning:
+                    answer = self._outcome.predictions[history.engine_id]
+                    answer["warnings"].append(unaccepted.warning)
 
     async def _add(self, shares: dict[str, Ints], history: EngineHistory) -> Unaccepted:
         rows = shares[history.engine_id]

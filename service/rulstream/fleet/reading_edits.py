@@ -34,6 +34,7 @@ class Unaccepted:
 
     duplicates: set[int] = field(default_factory=set)
     rejected: dict[int, RulstreamError] = field(default_factory=dict)
+    warning: str = ""
 
 
 async def add_records(
@@ -129,6 +130,7 @@ async def _add_counted(
         for life, end in zip(history.lives, [history.lives[n].end for n in order], strict=False):
             life.end = end
     await _refill(history, first, pool, before, placer.lives)
+    unaccepted.warning = placer.warning
     return unaccepted
 
 
@@ -191,13 +193,16 @@ async def _refill(
         contents.issued = joined(contents.issued, issued)
 
 
-async def withdraw_reading(history: EngineHistory, cycle: int | None, time: float | None) -> bool:
+async def withdraw_reading(
+    history: EngineHistory, cycle: int | None, time: float | None, named: int | None
+) -> bool:
     """Of a timed engine, the samples of that time alone. Says if it began the open life."""
     is_timed = history.advancer.rules is not None
     if is_timed and time is None:
         raise InvalidInput("this model counts cycles from times, so name the sample's time")
     may_be_here = True
-    for index in [history.life_at(time)] if time is not None else range(history.last, -1, -1):
+    indices = [history.life_at(time)] if time is not None else range(history.last, -1, -1)
+    for index in (index for index in indices if named in (None, index + 1)):
         life = history.lives[index]
         records = await history.records_from(
             index, cycle or (time if is_timed and time else EARLIEST)

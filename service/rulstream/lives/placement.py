@@ -1,12 +1,21 @@
 """Which life a counted reading belongs to.
 
 A reading that names its `life` goes there, and a dated one goes where its time lies. Otherwise only
-its cycle can tell. After an overhaul a counter may restart or run on, and the closed life's last
-readings may still arrive. A closed life is never overwritten on a guess.
+its cycle can tell. But a counter may restart or run on, and a closed life's readings may be late:
+
+1. A reading that equals a stored one is a retry.
+2. Once a counter has run on past an overhaul, each life has its own span of cycles.
+3. Otherwise it is the open life's, unless it fits a gap in the closed life that is far from both
+   the open life's readings and cycle 1.
+4. It fills that gap if it lies next to the closed life's readings. If it doesn't, it is refused
+   when the counter is known to restart, and else fills the gap with a warning.
+
+No closed life is overwritten unless the reading says that it belongs there.
 """
 
 import math
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
 from rulstream.arrays import Ints
@@ -73,6 +82,10 @@ class Counted:
         found = self.readings.get(reading.cycle)
         return found is not None and found.fingerprint == reading.fingerprint
 
+    def borders_on(self, cycle: int) -> bool:
+        near = range(cycle - STRAGGLERS - 1, cycle + STRAGGLERS + 2)
+        return any(one in self.readings for one in near)
+
     @property
     def latest(self) -> int:
         before, last = self.top
@@ -93,6 +106,8 @@ class Placer:
 
     def __init__(self, lives: list[Counted], number: int, replace: bool) -> None:
         self.lives, self._number, self._replace = lives, number, replace
+        self.warning = ""
+        """Names the first reading that was given to a closed life on a guess."""
 
     def place(self, reading: Reading, named: int) -> bool:
         """Says whether the reading is new. `named` is its life, or 0."""
@@ -180,36 +195,50 @@ class Placer:
         return is_latest and falls_back and not life.holds(reading)
 
     def _life_by_cycle(self, cycle: int, last: int) -> int:
-        new, index = self.lives[last], last - 1
-        while index and not new.has_restarted and not self.lives[index].has_restarted:
-            if cycle > self.lives[index - 1].end:
-                break
-            index -= 1
-        old = self.lives[index]
-        overtaken = cycle == old.latest + 1 <= old.end_cycle + STRAGGLERS
-        if cycle > old.end and not (overtaken and new.has_restarted):
+        index = self._closed_life_at(cycle, last)
+        old, new = self.lives[index], self.lives[last]
+        is_straggler = new.has_restarted and cycle == old.latest + 1 <= old.end_cycle + STRAGGLERS
+        if cycle > old.end and not is_straggler:
             return last
         if old.origin and not new.has_restarted:
-            return index  # the counter has run on before
-        has_run_on = bool(new.origin) and new.latest > self.lives[last - 1].end + STRAGGLERS
-        latest = new.latest if new.has_restarted else 0
-        is_near_the_end = 2 * cycle > old.end and cycle > reach(latest)
-        if cycle in old.readings:
-            if has_run_on or (self._replace and is_near_the_end):
-                raise Conflict(
-                    f"cycle {cycle} is stored with other values in life {self._number + index}, "
-                    f"and may also be of life {self._number + last}: give `life` to say which"
-                )
-            return self._restarted(last)
-        if cycle > old.end and is_near_the_end and len(new.readings) < latest:
-            raise Conflict(
-                f"cycle {cycle} may be the last of life {self._number + index}, or of life "
-                f"{self._number + last}, which has gaps: give `life` or `time` to say which"
-            )
-        is_waiting = 2 * old.latest <= old.end and not new.has_restarted
-        if has_run_on or is_near_the_end or is_waiting:
             return index
-        return self._restarted(last)
+        has_run_on = bool(new.origin) and new.latest > self.lives[last - 1].end + STRAGGLERS
+        restarted_to = new.latest if new.has_restarted else 0
+        is_far = 2 * cycle > old.end and cycle > reach(restarted_to)
+        either = f"cycle {cycle} may be of life {self._number + index} or {self._number + last}"
+        if cycle in old.readings:
+            if has_run_on or (self._replace and is_far):
+                raise Conflict(f"{either}, and the first has other values for it: give `life`")
+            return self._restarted(last)
+        # An overhaul that is far ahead of the readings leaves a gap as wide as the life.
+        is_unfinished = 2 * old.latest <= old.end and not new.has_restarted
+        if not (has_run_on or is_far or is_unfinished):
+            return self._restarted(last)
+        leaps = cycle > old.end and len(new.readings) < restarted_to
+        if leaps or not (has_run_on or old.borders_on(cycle)):
+            if leaps or self._is_known_to_restart():
+                raise Conflict(f"{either}: give `life` or `time` to say which")
+            self.warning = self.warning or (
+                f"{either}, and was stored in the first. If the counter has restarted, send such "
+                "readings again with `life`, and withdraw them from the closed life."
+            )
+        return index
+
+    def _closed_life_at(self, cycle: int, last: int) -> int:
+        """The last closed life, or an earlier one if the counter has run on since its cycles."""
+        index = last - 1
+        while index and cycle <= self.lives[index - 1].end:
+            if self.lives[last].has_restarted or self.lives[index].has_restarted:
+                break
+            index -= 1
+        return index
+
+    def _is_known_to_restart(self) -> bool:
+        """Two lives with a cycle in common prove it. So does a restart in an earlier life."""
+        return (self._number > 1 and self.lives[0].has_restarted) or any(
+            later.first in life.readings or later.latest in life.readings
+            for life, later in pairwise(self.lives)
+        )
 
     def _restarted(self, index: int) -> int:
         """What a life had from past the overhaul, before its counter restarted, was stragglers."""
