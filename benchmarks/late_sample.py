@@ -54,9 +54,9 @@ async def run(redis: str | None, lengths: tuple[int, ...], turns: int) -> None:
     manifest = model.manifest
     with TemporaryDirectory() as folder:
         store = await open_store(redis, Path(folder), fleet=uuid.uuid4().hex)
-        marked = CheckedStore(store, manifest)
-        await marked.claim()
-        fleet = Fleet(Engines(marked, model, manifest.warning_at, manifest.critical_at))
+        checked = CheckedStore(store, manifest)
+        await checked.claim()
+        fleet = Fleet(Engines(checked, model, manifest.warning_at, manifest.critical_at))
         click.echo("| steps | ordinary, ms | late, ms | ratio of medians | ratio of means |")
         click.echo("| --- | --- | --- | --- | --- |")
         for steps in lengths:

@@ -12,17 +12,17 @@ def connect(service):
     return socket.create_connection(("127.0.0.1", service.port), 90)
 
 
-def head(target, *lines, version="1.1"):
+def request_start(target, *lines, version="1.1"):
     return "\r\n".join([f"{target} HTTP/{version}", "host: localhost", *lines, "", ""]).encode()
 
 
 def whole(target, body, *lines, **options):
-    return head(target, f"content-length: {len(body)}", *lines, **options) + body
+    return request_start(target, f"content-length: {len(body)}", *lines, **options) + body
 
 
 def chunked(target, chunks, *lines, trailers=b""):
     framed = [b"%x\r\n%s\r\n" % (len(chunk), chunk) for chunk in chunks if chunk]
-    start = head(target, "transfer-encoding: chunked", *lines)
+    start = request_start(target, "transfer-encoding: chunked", *lines)
     return b"".join([start, *framed, b"0\r\n", trailers, b"\r\n"])
 
 

@@ -13,7 +13,7 @@ from benchmarks.harness.rig import Rig
 from rulstream.bridge.inbox import Arrival
 from rulstream.bridge.payloads import Decoder, PayloadReader
 from rulstream.bridge.topics import TopicPattern
-from rulstream.messages.options import Options
+from rulstream.messages.options import MessageOptions
 from rulstream.messages.sparkplug_schema import Payload
 from rulstream.model.bundle import load_bundle
 from rulstream.readings import timestamp
@@ -95,7 +95,7 @@ def _sparkplug(pump: str, at: int, named: Named, is_birth: bool) -> tuple[str, b
 def _seconds_to_read(bundle: Path, sent: list[tuple[str, bytes]], last: Named) -> float:
     patterns = [TopicPattern("#")]
     decoder = Decoder(patterns)
-    reader = PayloadReader(patterns, load_bundle(bundle).manifest, Options())
+    reader = PayloadReader(patterns, load_bundle(bundle).manifest, MessageOptions())
     arrivals = [Arrival(topic, payload, False, time.time(), 1, 1) for topic, payload in sent]
     started = time.process_time()
     for arrival in arrivals:

@@ -6,14 +6,14 @@ from tests.api.altered import service_after
 from tests.api.calls import post_many
 from tests.commands import succeeds, table
 from tests.lives import rows
-from tests.raw_http import connect, exchange, head, refusal, replies
+from tests.raw_http import connect, exchange, refusal, replies, request_start
 from tests.servers import wait_until
 
 FEW_MAY_WAIT = "from rulstream.api import costly_reads; costly_reads.MOST_WAITING = 2"
 
 
 def test_too_many_of_one_kind_get_503_and_hold_up_no_other(rig, tmp_path):
-    redis, history = rig.redis(), head("GET /v1/engines/a/history", "connection: close")
+    redis, history = rig.redis(), request_start("GET /v1/engines/a/history", "connection: close")
     with (
         service_after(FEW_MAY_WAIT, tmp_path, "--redis", redis.url) as service,
         ExitStack() as stack,
@@ -24,7 +24,7 @@ def test_too_many_of_one_kind_get_503_and_hold_up_no_other(rig, tmp_path):
             for client in clients:
                 client.sendall(history)
             wait_until(lambda: "too many such reads" in service.log())
-            search.sendall(head("GET /v1/engines?search=a", "connection: close"))
+            search.sendall(request_start("GET /v1/engines?search=a", "connection: close"))
         answered = sorted(next(replies(client)) for client in clients)
         assert [one[0] for one in answered[:3]] == [404] * 3
         assert "overloaded" in refusal(answered[-1], 503)

@@ -8,7 +8,7 @@ import pytest
 
 from tests.api.calls import get, near
 from tests.lives import estimate, expected, reading, rows
-from tests.raw_http import connect, head, whole
+from tests.raw_http import connect, request_start, whole
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def receive(wire):
 def in_chunks(target, body):
     chunks = [body[:9], body[9:], b""]
     framed = [b"%x\r\n%s\r\n" % (len(chunk), chunk) for chunk in chunks]
-    return [head(target, "transfer-encoding: chunked"), *framed]
+    return [request_start(target, "transfer-encoding: chunked"), *framed]
 
 
 FRAMINGS = {
@@ -80,12 +80,12 @@ def test_a_client_that_waits_for_leave_to_send_gets_it(wire, manifest, engine, v
 
 def test_pipelined_requests_take_effect_and_are_answered_in_order(wire, manifest, engine, values):
     path = f"/v1/engines/{engine}"
-    requests = [head(f"GET {path}/rul")]
+    requests = [request_start(f"GET {path}/rul")]
     for cycle in range(1, 6):
         requests += [
             whole(f"POST {path}/readings", orjson.dumps(reading(manifest, values, cycle))),
             whole(f"POST {path}/readings", b"{}"),
-            head(f"GET {path}/rul"),
+            request_start(f"GET {path}/rul"),
         ]
     send(wire, b"".join(requests))
     assert receive(wire)[0] == 404
@@ -116,5 +116,5 @@ def test_a_refusal_comes_before_the_body_ends_and_spares_the_connection(wire, en
     request = whole(f"POST /v1/engines/{engine}/readings", b" " * 200_000, line)
     send(wire, request[:100_000])
     assert receive(wire)[0] == status
-    send(wire, request[100_000:], head(f"GET /v1/engines/{engine}/rul"))
+    send(wire, request[100_000:], request_start(f"GET /v1/engines/{engine}/rul"))
     assert receive(wire)[0] == 404

@@ -9,7 +9,7 @@ import pytest
 
 from tests.api.altered import service_after
 from tests.lives import reading
-from tests.raw_http import chunked, exchange, head, whole
+from tests.raw_http import chunked, exchange, request_start, whole
 
 KEYS = ("--api-key", "writer", "--read-key", "reader", "--model=", "--model=b=", "--device=cpu")
 # Each service names the path that answered, so that the test can't compare one with itself.
@@ -43,7 +43,7 @@ KEY_LINES = [["authorization: Bearer writer"]] * 12 + [
     ["Authorization: bearer  writer "],
     ["authorization: Bearer wrong"],
 ]
-LAST = head("GET /healthz", "connection: close")
+LAST = request_start("GET /healthz", "connection: close")
 
 
 @pytest.fixture(scope="module")

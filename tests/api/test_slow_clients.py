@@ -7,13 +7,13 @@ from contextlib import ExitStack, suppress
 import pytest
 
 from tests.api.altered import service_after
-from tests.raw_http import connect, exchange, head, refusal, replies, whole
+from tests.raw_http import connect, exchange, refusal, replies, request_start, whole
 from tests.servers import wait_until
 
 IMPATIENT = """
-from rulstream.api import connection as limits, connection_watch
-limits.HEAD_SECONDS = limits.BODY_SECONDS = limits.IDLE_SECONDS = limits.REPLY_SECONDS = 0.5
-connection_watch.SWEEP_SECONDS = 0.05
+from rulstream.api import connection as limits, connection_limits
+limits.HEADER_SECONDS = limits.BODY_SECONDS = limits.IDLE_SECONDS = limits.REPLY_SECONDS = 0.5
+connection_limits.SWEEP_SECONDS = 0.05
 """
 FEW_FILES = "import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))"
 KEY = "authorization: Bearer secret"
@@ -34,14 +34,14 @@ def test_every_kind_of_silence_ends_with_a_reply_that_fits(impatient):
     statuses = {
         b"": [],
         b"GET /healthz HTTP/1.1\r\nhost: loc": [408],
-        head("GET /healthz"): [200],
-        head("GET /healthz") + b"G": [200, 408],
+        request_start("GET /healthz"): [200],
+        request_start("GET /healthz") + b"G": [200, 408],
         whole("POST /nowhere", b" " * 10, KEY)[:-5]: [404],
     }
     for target in TARGETS:
         statuses[whole(target, b" " * 10, KEY)[:-5]] = [503]
         statuses[whole(target, b" " * 10, KEY)[:-10]] = [503]
-        statuses[head(target, "transfer-encoding: chunked", KEY) + b"0\r\nx: "] = [503]
+        statuses[request_start(target, "transfer-encoding: chunked", KEY) + b"0\r\nx: "] = [503]
         statuses[whole(target, b" " * 10)[:-5]] = [401]
     with ExitStack() as stack:
         connections = {}
@@ -50,7 +50,7 @@ def test_every_kind_of_silence_ends_with_a_reply_that_fits(impatient):
             connections[sent].sendall(sent)
         answered = {sent: list(replies(one)) for sent, one in connections.items()}
     assert {sent: [one[0] for one in answered[sent]] for sent in statuses} == statuses
-    assert "head took" in refusal(answered[head("GET /healthz") + b"G"][1], 408)
+    assert "headers took" in refusal(answered[request_start("GET /healthz") + b"G"][1], 408)
 
 
 def hangs_up_on(connection, more):
@@ -67,10 +67,10 @@ def hangs_up_on(connection, more):
     ("start", "more"),
     [
         (b"GET /healthz HTTP/1.1\r\nx: ", b"x"),
-        (head("POST /v1/readings", "content-length: 1000000"), b" "),
-        (head("GET /static/vendor/swagger-ui/swagger-ui-bundle.js") * 50, b"\r\n"),
+        (request_start("POST /v1/readings", "content-length: 1000000"), b" "),
+        (request_start("GET /static/vendor/swagger-ui/swagger-ui-bundle.js") * 50, b"\r\n"),
     ],
-    ids=["a head", "a refused body", "replies that are never read"],
+    ids=["headers", "a refused body", "replies that are never read"],
 )
 def test_a_drip_does_not_keep_a_connection_open(impatient, start, more):
     with connect(impatient) as connection:
@@ -81,14 +81,19 @@ def test_a_drip_does_not_keep_a_connection_open(impatient, start, more):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="limits open files")
 def test_more_silent_clients_than_files_lock_no_one_out(tmp_path):
-    stalls = [b"", b"GET /heal", head("GET /healthz"), whole("POST /v1/readings", b"{ }")[:-1]]
+    stalls = [
+        b"",
+        b"GET /heal",
+        request_start("GET /healthz"),
+        whole("POST /v1/readings", b"{ }")[:-1],
+    ]
     with service_after(FEW_FILES, tmp_path) as service, ExitStack() as stack:
         for number in range(400):
             with suppress(ConnectionError):
                 silent = stack.enter_context(socket.create_connection(("127.0.0.1", service.port)))
                 silent.sendall(stalls[number % 4])
             if number % 20 == 0:
-                (reply,) = exchange(service, head("GET /", "connection: close"))
+                (reply,) = exchange(service, request_start("GET /", "connection: close"))
                 assert reply[0] == 200
         wait_until(lambda: "silent ones" in service.log())
         assert "Traceback" not in service.log()

@@ -6,7 +6,7 @@ from rulstream.bridge.inbox import Arrival
 from rulstream.bridge.payloads import Decoder, PayloadReader
 from rulstream.bridge.topics import TopicPattern
 from rulstream.errors import CannotStart
-from rulstream.messages.options import Options
+from rulstream.messages.options import MessageOptions
 from tests.bridge.sparkplug import metric, payload
 from tests.commands import refusal
 from tests.messages.plant import NOON, NOON_SECONDS, pumps, values_of
@@ -31,7 +31,7 @@ def test_topics(text, subscribed, topic, names):
 @pytest.fixture
 def read(manifest):
     patterns = [TopicPattern(one) for one in ("spBv1.0/#", "{engine}/{sensor}", "{engine}")]
-    decoder, reader = Decoder(patterns), PayloadReader(patterns, pumps(manifest), Options())
+    decoder, reader = Decoder(patterns), PayloadReader(patterns, pumps(manifest), MessageOptions())
 
     def read(topic, payload, retained=False, connection=1):
         payload = payload if isinstance(payload, bytes) else payload.encode()
@@ -152,7 +152,7 @@ def test_a_sparkplug_node_may_hold_several_engines(read):
 
 def test_single_values_need_a_timed_model(manifest):
     with pytest.raises(CannotStart, match="needs a timed model"):
-        PayloadReader([TopicPattern("{engine}/{sensor}")], manifest, Options())
+        PayloadReader([TopicPattern("{engine}/{sensor}")], manifest, MessageOptions())
 
 
 @pytest.mark.parametrize(

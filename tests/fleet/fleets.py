@@ -42,9 +42,9 @@ def bundle_with(folder, source=None, **changes):
 
 
 async def fleet_of(model, store):
-    marked, manifest = CheckedStore(store, model.manifest), model.manifest
-    await marked.claim()
-    return Fleet(Engines(marked, model, manifest.warning_at, manifest.critical_at))
+    checked, manifest = CheckedStore(store, model.manifest), model.manifest
+    await checked.claim()
+    return Fleet(Engines(checked, model, manifest.warning_at, manifest.critical_at))
 
 
 def gloomy_bundle(folder, **changes):

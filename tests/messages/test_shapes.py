@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from rulstream.errors import InvalidInput
 from rulstream.messages.fields import Fields
-from rulstream.messages.options import Options
+from rulstream.messages.options import MessageOptions
 from rulstream.messages.reader import Reader
 from tests.messages.plant import NOON, pumps, values_of
 from tests.messages.plant import NOON_SECONDS as S
@@ -19,7 +19,7 @@ WHOLE = {("P-06", NOON): BOTH}
 @pytest.fixture(scope="module")
 def read(manifest):
     fields = Fields(pumps(manifest))
-    return lambda sent, engine=None, **options: Reader(fields, Options(**options)).read(
+    return lambda sent, engine=None, **options: Reader(fields, MessageOptions(**options)).read(
         sent, engine
     )
 
@@ -171,7 +171,7 @@ def test_a_local_time_that_comes_twice_is_refused(read):
 
 
 def test_columns_may_have_the_names_of_a_value_s_parts(manifest):
-    reader = Reader(Fields(pumps(manifest, ["Q", "T", "V"])), Options())
+    reader = Reader(Fields(pumps(manifest, ["Q", "T", "V"])), MessageOptions())
     flat = {"ts": S, "q": 1, "t": 2, "v": 3}
     assert values_of(reader.read(flat, "P")) == {("P", NOON): {"Q": 1, "T": 2, "V": 3}}
     assert values_of(reader.read(kepware(("T", 5, True)), "P")) == {("P", NOON): {"T": 5}}

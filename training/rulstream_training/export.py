@@ -17,14 +17,14 @@ from rulstream_training.calibration import LEVELS, Calibration, answer
 from rulstream_training.compiled import evaluate
 from rulstream_training.data.training_lives import TrainingLives
 from rulstream_training.graph import OPSET, Graph, Shape, Value
-from rulstream_training.networks.network import Network, scaled_nodes
+from rulstream_training.networks.network import WearNetwork, scaled_nodes
 
 BATCH_SIZES = (1, 3, 17)
 PARITY_STEPS = 600
 TOLERANCE = 0.01 / 130  # in caps
 
 
-def export_graphs(network: Network, cap: int, calibration: Calibration) -> dict[str, bytes]:
+def export_graphs(network: WearNetwork, cap: int, calibration: Calibration) -> dict[str, bytes]:
     """Each graph of a bundle, by file name: the whole, and its two halves."""
     scaling, forecaster, size = network.scaling, network.forecaster, network.forecaster.state_size
     steps: Shape = [1 if forecaster.stepped else "time", "engines"]
@@ -78,7 +78,7 @@ def _export(module: nn.Module, *inputs: Tensor) -> onnx.ModelProto:
 
 
 def check_parity(
-    network: Network, history: TrainingLives, bundle: Bundle, calibration: Calibration
+    network: WearNetwork, history: TrainingLives, bundle: Bundle, calibration: Calibration
 ) -> float:
     """The largest difference from torch in cycles, stepping and over whole lives; or an error."""
     worst, cap = 0.0, bundle.manifest.cap

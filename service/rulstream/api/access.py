@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from urllib.parse import urlsplit
 
-from rulstream.api.request_head import Headers
+from rulstream.api.headers import Headers
 from rulstream.errors import Forbidden, Unauthorized
 from rulstream.worker.options import ServeOptions
 

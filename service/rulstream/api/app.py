@@ -26,7 +26,7 @@ from rulstream.api import (
     site_routes,
 )
 from rulstream.api.access import Access, is_open
-from rulstream.api.connection_watch import ConnectionWatch
+from rulstream.api.connection_limits import ConnectionLimits
 from rulstream.api.costly_reads import CostlyReads
 from rulstream.api.fleet_paths import prefix_of
 from rulstream.api.gate import Gate
@@ -93,7 +93,7 @@ def create_app(options: ServeOptions, models: Mapping[str, Model]) -> ASGIApp:
             gc.set_threshold(50_000)
             services = {name: routes.service for name, routes in hot_routes.items()}
             reads = CostlyReads(lambda: sum(routes.received for routes in hot_routes.values()))
-            yield {"services": services, "watch": ConnectionWatch(), "costly_reads": reads}
+            yield {"services": services, "connections": ConnectionLimits(), "costly_reads": reads}
 
     for suffix, content_type in site_routes.WEB_TYPES.items():
         mimetypes.add_type(content_type, suffix)

@@ -21,14 +21,14 @@ from rulstream.fleet.fleet import Fleet
 from rulstream.fleet.predictions import describe
 from rulstream.lives.events import Event
 from rulstream.messages.message import MOST_NOTED, unknown_text
-from rulstream.messages.options import Options
+from rulstream.messages.options import MessageOptions
 from rulstream.messages.reader import Reader
 from rulstream.model.bundle import Manifest
 from rulstream.readings import JsonReading, Readings, as_readings
 from rulstream.schemas import BulkReply, Prediction, Rejection
 from rulstream.tables.hints import Hints, Limits
 from rulstream.tables.periods import NOT_FROM_THE_START
-from rulstream.tables.sending import Overhaul, life_by_life
+from rulstream.tables.sending import TableOverhaul, life_by_life
 
 LIMITS = Limits()
 TABLE_TYPES = ("text/csv", "text/tab-separated-values")
@@ -47,7 +47,7 @@ class Parsed:
     """Each reading's place in the request."""
     rejected: list[Rejection] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
-    overhauls: list[Overhaul] = field(default_factory=list)
+    overhauls: list[TableOverhaul] = field(default_factory=list)
     events: dict[str, list[Event]] = field(default_factory=dict)
     dated: bool = False
     """Whether the cycles were counted from each engine's first date in the request."""
@@ -94,7 +94,9 @@ class BulkIntake:
     async def _from_json(self, body: bytes, hints: Hints) -> Parsed:
         rows = await parse_rows(body, LIMITS.rows)
         patterns = (hints.tag_pattern,) if hints.tag_pattern else ()
-        options = Options(hints.id, hints.cycle, hints.timezone, patterns, (*hints.good,), True)
+        options = MessageOptions(
+            hints.id, hints.cycle, hints.timezone, patterns, (*hints.good,), True
+        )
         intake = _JsonRows(self._validator, options, rows)
         while not intake.done:
             # One message can't be read in turns, so a large one is read beside the event loop.
@@ -112,7 +114,7 @@ class BulkIntake:
 class _JsonRows:
     """Rulstream's own readings are validated as they are, and others read as a gateway's."""
 
-    def __init__(self, validator: Validator, options: Options, rows: list[object]) -> None:
+    def __init__(self, validator: Validator, options: MessageOptions, rows: list[object]) -> None:
         self._validator, self._reader = validator, Reader(validator.names, options)
         self._rows, self._next = rows, 0
         self.parsed = Parsed()
@@ -222,7 +224,7 @@ async def _store(fleet: Fleet, parsed: Parsed, replace: bool) -> BulkReply:
     return reply
 
 
-async def _record(fleet: Fleet, overhaul: Overhaul, latest: dict[str, Prediction]) -> str:
+async def _record(fleet: Fleet, overhaul: TableOverhaul, latest: dict[str, Prediction]) -> str:
     """Record an overhaul that a table marks, and say what became of it."""
     engine_id, at, failed = overhaul
     cycle, seconds = (None, at) if fleet.model.manifest.timing else (int(at), None)

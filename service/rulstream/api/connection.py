@@ -1,7 +1,7 @@
 """One client's connection: uvicorn's HTTP protocol, with limits, and a way out for the hot routes.
 
-The parser is fed in pieces that never run past the end of a head or of a request. So a head's size
-is known exactly, and a request is not even parsed until the one before it has its reply.
+The parser is fed in pieces that never run past the end of the headers or of a request. So their
+size is known exactly, and a request is not even parsed until the one before it has its reply.
 """
 
 import asyncio
@@ -14,13 +14,13 @@ from uvicorn.protocols.http.flow_control import FlowControl
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from rulstream.api.gate import HUNG_UP, Gate, count_request
+from rulstream.api.headers import check_headers
 from rulstream.api.hot_request import HotRequest
 from rulstream.api.raw_reply import write_problem
-from rulstream.api.request_head import check_head
 from rulstream.errors import RulstreamError, Unavailable
 
-MAX_HEAD, MAX_HEADERS = 64 * 1024, 1000
-HEAD_SECONDS, BODY_SECONDS, REPLY_SECONDS = 30, 120, 120
+MAX_HEADER_BYTES, MAX_HEADERS = 64 * 1024, 1000
+HEADER_SECONDS, BODY_SECONDS, REPLY_SECONDS = 30, 120, 120
 # Longer than a proxy keeps an idle connection, so that it never sends into a closing one.
 IDLE_SECONDS = 75
 # A connection parses about TURN bytes and then lets the others run. A piece costs a call, however
@@ -44,7 +44,7 @@ class Flow(FlowControl):
 
 class Connection(HttpToolsProtocol):
     cycle: Any
-    """The latest request whose head is complete: a `HotRequest`, or uvicorn's own."""
+    """The latest request whose headers are complete: a `HotRequest`, or uvicorn's own."""
     flow: Flow
     _due: float
     """When the wait for the client ends; infinite while the client waits for a reply."""
@@ -56,18 +56,18 @@ class Connection(HttpToolsProtocol):
         self.app_state["server"] = self.server_state  # tells readiness of a SIGTERM
         self.flow = Flow(transport)
         self.heard_at = self._sent_at = monotonic()
-        self._due = self.heard_at + HEAD_SECONDS
+        self._due = self.heard_at + HEADER_SECONDS
         self._gate: Gate = self.app_state["gate"]
         self._hot: HotRequest | None = None
         self._next_turn: asyncio.Handle | None = None
-        self._in_head = self._in_body = False
-        self._head_bytes = self._body_left = self._unsent = self._work = 0
-        self._head_without_offer = b""
-        self.app_state["watch"].admit(self)
+        self._in_headers = self._in_body = False
+        self._header_bytes = self._body_left = self._unsent = self._work = 0
+        self._without_offer = b""
+        self.app_state["connections"].admit(self)
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
-        self.app_state["watch"].forget(self)
+        self.app_state["connections"].forget(self)
         self.flow.unparsed = b""
         if self._hot:
             self._hot.abandon(HUNG_UP)
@@ -86,8 +86,8 @@ class Connection(HttpToolsProtocol):
             return
         elif self._in_body:
             self._refuse(Unavailable(f"the body took over {BODY_SECONDS} s to arrive"))
-        elif self._in_head:
-            self._refuse(HeadersTimeout(f"the request's head took over {HEAD_SECONDS} s to arrive"))
+        elif self._in_headers:
+            self._refuse(HeadersTimeout(f"the headers took over {HEADER_SECONDS} s to arrive"))
         else:
             self.transport.close()
 
@@ -123,7 +123,7 @@ class Connection(HttpToolsProtocol):
             self.flow.resume_reading()
 
     def _piece_end(self, data: bytes, start: int) -> int:
-        """A body ends after its stated length; a head or a chunked body ends at an empty line."""
+        """A body ends after its stated length; headers or a chunked body end at an empty line."""
         if self._body_left:
             return min(start + self._body_left, len(data))
         if data[start] in b"\r\n":  # the rest of an empty line, perhaps, that began in another read
@@ -135,17 +135,17 @@ class Connection(HttpToolsProtocol):
         if self._body_left:
             self._body_left -= len(piece)
         else:
-            self._head_bytes += len(piece)
-            if self._head_bytes > MAX_HEAD:
-                part = "trailers are" if self._in_body else "head is"
-                raise RulstreamError(f"the request's {part} over the limit of {MAX_HEAD:,} bytes")
+            self._header_bytes += len(piece)
+            if self._header_bytes > MAX_HEADER_BYTES:
+                part = "trailers" if self._in_body else "headers"
+                raise RulstreamError(f"the {part} are over the limit of {MAX_HEADER_BYTES:,} bytes")
         try:
             self.parser.feed_data(piece)
         except HttpParserUpgrade:
             self.parser = HttpRequestParser(self)
-            head, self._head_without_offer = self._head_without_offer, b""
-            self._body_left = self._head_bytes = 0
-            self._feed(head)
+            start, self._without_offer = self._without_offer, b""
+            self._body_left = self._header_bytes = 0
+            self._feed(start)
         except HttpParserCallbackError as error:
             if isinstance(error.__context__, RulstreamError):
                 raise error.__context__ from None
@@ -166,20 +166,20 @@ class Connection(HttpToolsProtocol):
         return write_problem(self, self._gate.refusal(error, path=""), keep_alive=False)
 
     def on_message_begin(self) -> None:
-        self.url, self.headers, self._in_head = b"", [], True
-        if self.cycle:  # a connection's first head is timed from when it opened
-            self._due = self.heard_at + HEAD_SECONDS
+        self.url, self.headers, self._in_headers = b"", [], True
+        if self.cycle:  # a connection's first request is timed from when it opened
+            self._due = self.heard_at + HEADER_SECONDS
 
     def on_header(self, name: bytes, value: bytes) -> None:
         # uvicorn would add trailers to the headers, where they could pass for a key.
-        if self._in_head:
+        if self._in_headers:
             if len(self.headers) == MAX_HEADERS:
                 raise RulstreamError(f"the request is over the limit of {MAX_HEADERS:,} headers")
             self.headers.append((name.lower(), value.rstrip(b" \t")))
 
     def on_headers_complete(self) -> None:
         parser, version = self.parser, self.parser.get_http_version()
-        headers = check_head(version, self.headers)
+        headers = check_headers(version, self.headers)
         if parser.should_upgrade():
             return self._decline_upgrade(version)
         keep_alive = version == "1.1" and parser.should_keep_alive()
@@ -190,9 +190,9 @@ class Connection(HttpToolsProtocol):
         else:
             self._pass_to_the_app(expects)
             if b"transfer-encoding" in headers:
-                self._work = TURN  # so that a fault of the head is told before one of a chunk
-        self._in_head, self._in_body, self._due = False, True, self.heard_at + BODY_SECONDS
-        self._head_bytes, self._body_left = 0, int(headers.get(b"content-length", 0))
+                self._work = TURN  # so that a fault of the headers is told before one of a chunk
+        self._in_headers, self._in_body, self._due = False, True, self.heard_at + BODY_SECONDS
+        self._header_bytes, self._body_left = 0, int(headers.get(b"content-length", 0))
         return hot.begin(headers, self._body_left, expects) if hot else None
 
     def _pass_to_the_app(self, expects_continue: bool) -> None:
@@ -203,16 +203,16 @@ class Connection(HttpToolsProtocol):
 
     def _decline_upgrade(self, version: str) -> None:
         """Java's client offers HTTP/2 unasked, and the parser skips the body of such a request.
-        So the head is parsed again, without the offer."""
+        So the headers are parsed again, without the offer."""
         method = self.parser.get_method()
         if method == b"CONNECT":
             raise RulstreamError("CONNECT: this service is not a proxy")
         lines = [b"%s:%s\r\n" % line for line in self.headers if line[0] != b"upgrade"]
         first = b"%s %s HTTP/%s\r\n" % (method, self.url, version.encode())
-        self._head_without_offer = b"".join([first, *lines, b"\r\n"])
+        self._without_offer = b"".join([first, *lines, b"\r\n"])
 
     def on_body(self, body: bytes) -> None:
-        self._head_bytes = 0  # from here it counts what follows a chunk: in the end, the trailers
+        self._header_bytes = 0  # from here it counts what follows a chunk: in the end, the trailers
         if self._hot:
             self._hot.add(body)
         else:
@@ -221,7 +221,7 @@ class Connection(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         if not self._in_body:  # an offer to upgrade
             return
-        self._in_body, self._head_bytes = False, 0
+        self._in_body, self._header_bytes = False, 0
         if self.cycle.response_complete:
             self._due = self.heard_at + IDLE_SECONDS
             return

@@ -16,9 +16,9 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from rulstream.api.bodies import SMALL_BODY, check_size
 from rulstream.api.fleet_paths import prefix_of
 from rulstream.api.gate import HUNG_UP, Gate, count_request
+from rulstream.api.headers import Headers
 from rulstream.api.raw_reply import write_continue, write_json, write_problem
 from rulstream.api.replies import encode
-from rulstream.api.request_head import Headers
 from rulstream.errors import RulstreamError
 from rulstream.schemas import Prediction
 
@@ -46,7 +46,7 @@ class HotRequest:
     def match(
         cls, connection: HttpToolsProtocol, gate: Gate, headers: Headers
     ) -> "HotRequest | None":
-        """The request whose head the connection has just read, if it is for a hot route."""
+        """The request whose headers were just read, if it is for a hot route."""
         found = PATH.fullmatch(connection.url)
         if found and (route := ROUTES.get((connection.parser.get_method(), found[3]))):
             fleet, engine_id = (found[1] or b"").decode(), unquote(found[2].decode())

@@ -4,7 +4,7 @@ from starlette.responses import Response
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from rulstream.api.gate import SECURITY_HEADERS
-from rulstream.api.request_head import HeaderLines
+from rulstream.api.headers import HeaderLines
 
 
 def _joined(lines: HeaderLines) -> bytes:

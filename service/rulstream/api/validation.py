@@ -23,7 +23,7 @@ from rulstream.errors import InvalidInput
 from rulstream.lives.steps import sample_columns
 from rulstream.messages.fields import Fields
 from rulstream.messages.message import Message, unknown_text
-from rulstream.messages.options import Options
+from rulstream.messages.options import MessageOptions
 from rulstream.messages.reader import OWN_FIELDS, Reader
 from rulstream.model.bundle import Column, Manifest
 from rulstream.readings import (
@@ -111,7 +111,7 @@ class Validator:
         self._manifest, fields = manifest, _fields(manifest)
         width, settings = len(sample_columns(manifest)), len(manifest.settings)
         self.names = Fields(manifest)
-        self._reader = Reader(self.names, Options(in_query=True))
+        self._reader = Reader(self.names, MessageOptions(in_query=True))
         self._most_values = width + SPARE_PARTS
         self._blank = {"settings": [None] * settings, "sensors": [None] * (width - settings)}
         strict = with_config(ConfigDict(strict=True, extra="forbid"))

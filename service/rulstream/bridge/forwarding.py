@@ -13,7 +13,7 @@ from rulstream.bridge.topics import TopicPattern
 from rulstream.client import AsyncClient
 from rulstream.errors import InvalidInput, RulstreamError, TooLarge, Unavailable
 from rulstream.messages.message import Row
-from rulstream.messages.options import Options
+from rulstream.messages.options import MessageOptions
 from rulstream.messages.sparkplug import BirthMissed
 
 RETRY_SECONDS = 0.5
@@ -28,7 +28,7 @@ class Forwarder:
         self,
         client: AsyncClient,
         patterns: Sequence[TopicPattern],
-        options: Options,
+        options: MessageOptions,
         publisher: Publisher,
         tally: Tally,
     ) -> None:

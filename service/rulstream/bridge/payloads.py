@@ -13,7 +13,7 @@ from rulstream.errors import CannotStart, InvalidInput, TooLarge
 from rulstream.messages import sparkplug
 from rulstream.messages.fields import Fields
 from rulstream.messages.message import Message, Metric
-from rulstream.messages.options import Options
+from rulstream.messages.options import MessageOptions
 from rulstream.messages.reader import Reader
 from rulstream.model.bundle import Manifest
 from rulstream.readings import timestamp
@@ -68,7 +68,7 @@ class Decoder:
 
 class PayloadReader:
     def __init__(
-        self, patterns: Sequence[TopicPattern], manifest: Manifest, options: Options
+        self, patterns: Sequence[TopicPattern], manifest: Manifest, options: MessageOptions
     ) -> None:
         self.manifest, self._timed = manifest, manifest.timing is not None
         if not self._timed and any(pattern.single_values for pattern in patterns):

@@ -16,7 +16,7 @@ from rulstream.bridge.subscription import Subscription
 from rulstream.bridge.tally import Tally
 from rulstream.bridge.topics import TopicPattern
 from rulstream.client import AsyncClient
-from rulstream.messages.options import Options
+from rulstream.messages.options import MessageOptions
 
 REPORT_SECONDS = 60
 # On the way out, messages get this long to be stored. Only those at QoS 0 depend on it.
@@ -27,7 +27,7 @@ async def run_bridge(
     broker: Broker,
     session: Session,
     patterns: Sequence[TopicPattern],
-    options: Options,
+    options: MessageOptions,
     client: AsyncClient,
     dead_letters: str,
     metrics_at: tuple[str, int] | None,

@@ -17,7 +17,7 @@ def mqtt_option(name: str, meaning: str, **details: Any) -> Callable[[Any], Any]
     return click.option(name, envvar=variable, help=meaning, **details)
 
 
-class Listed(click.types.StringParamType):
+class PatternList(click.types.StringParamType):
     name = "pattern"
     envvar_list_splitter = ","
 
@@ -45,7 +45,7 @@ def _address(_: click.Context, __: click.Parameter, text: str | None) -> tuple[s
     "Sparkplug B. Repeat it for several.",
     multiple=True,
     required=True,
-    type=Listed(),
+    type=PatternList(),
 )
 @service_options
 @mqtt_option("--id", "The field that names the engine, if its name is unusual.", metavar="FIELD")
@@ -56,7 +56,7 @@ def _address(_: click.Context, __: click.Parameter, text: str | None) -> tuple[s
     "Where a tag names the engine and the sensor, as in 'Line1.{engine}.{sensor}.PV'. "
     "Repeat it for several.",
     multiple=True,
-    type=Listed(),
+    type=PatternList(),
 )
 @mqtt_option("--good", "The quality codes that mean good, as in 0 or OK,1.", metavar="CODES")
 @mqtt_option(
@@ -115,11 +115,13 @@ def bridge(
     from rulstream.bridge.running import run_bridge
     from rulstream.bridge.session import session_for
     from rulstream.client import AsyncClient
-    from rulstream.messages.options import Options
+    from rulstream.messages.options import MessageOptions
 
     source, patterns = Broker.at(broker, **sign_in), [TopicPattern(one) for one in topic]
     client = AsyncClient(url, api_key, retries=0)
-    options = Options(id, time, timezone, tag_pattern, tuple(good.split(",")) if good else ())
+    options = MessageOptions(
+        id, time, timezone, tag_pattern, tuple(good.split(",")) if good else ()
+    )
     logging.config.dictConfig(logs.CONFIGURATION)
     with (
         session_for(patterns, client.url, client_id) as session,

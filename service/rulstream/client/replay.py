@@ -22,7 +22,7 @@ from rulstream.tables.hints import Hints, Source
 from rulstream.tables.intake import FileReadings, read_readings
 from rulstream.tables.keywords import errors_in_keywords, in_keywords, sources_of, split
 from rulstream.tables.periods import NOT_FROM_THE_START, same_period
-from rulstream.tables.sending import Overhaul, life_by_life
+from rulstream.tables.sending import TableOverhaul, life_by_life
 from rulstream.tables.writing import csv_bytes, reading_columns
 
 CELLS_PER_REQUEST = 260_000  # 10,000 turbofan readings
@@ -99,7 +99,7 @@ def replay(
 
 
 def _report_overhaul(
-    service: Exchange, overhaul: Overhaul, timed: bool, outcome: Replayed
+    service: Exchange, overhaul: TableOverhaul, timed: bool, outcome: Replayed
 ) -> Plan[None]:
     engine_id, at, failed = overhaul
     cycle, time = (None, timestamp(at)) if timed else (int(at), None)

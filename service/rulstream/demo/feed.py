@@ -36,7 +36,7 @@ TICKS_IN_A_LIFE = 200
 
 
 @dataclass
-class Life:
+class DemoLife:
     engine_id: str
     values: Floats
     born: int = 0
@@ -101,8 +101,8 @@ class Demo:
                 life.sent = max(0, min(life.sent, ages[name] - 1))  # one more sample of this step
             await self._run_to(ages)
 
-    def _new_life(self, engine_id: str) -> Life:
-        return Life(engine_id, made_up_life(self._manifest, self._rng))
+    def _new_life(self, engine_id: str) -> DemoLife:
+        return DemoLife(engine_id, made_up_life(self._manifest, self._rng))
 
     async def _run_to(self, ages: dict[str, int]) -> None:
         parts = {name: self._readings(self._lives[name], age) for name, age in ages.items()}
@@ -110,7 +110,7 @@ class Demo:
         for engine_id, readings in parts.items():
             self._lives[engine_id].sent += len(readings)
 
-    def _readings(self, life: Life, until: int) -> Readings:
+    def _readings(self, life: DemoLife, until: int) -> Readings:
         values = life.values[life.sent : max(0, until)]
         cycles, engine_ids = np.arange(len(values)) + life.sent + 1, [life.engine_id] * len(values)
         if not self._manifest.timing:
@@ -126,7 +126,7 @@ class Demo:
     def _time_of(self, step: int) -> float:
         return min(self._started + step * self._step, self._sampled)
 
-    async def _overhaul(self, engine_id: str, following: Life) -> None:
+    async def _overhaul(self, engine_id: str, following: DemoLife) -> None:
         following.born = self._lives[engine_id].born + self._lives[engine_id].sent
         with suppress(NotFound, Conflict, InvalidInput):  # a visitor has deleted or overhauled it
             await self._fleet.overhaul(engine_id, failed=self._manifest.has_rul)

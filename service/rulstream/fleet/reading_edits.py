@@ -12,7 +12,7 @@ from rulstream.errors import Conflict, InvalidInput, NotFound, RulstreamError
 from rulstream.fleet.history import EngineHistory
 from rulstream.fleet.replay import checkpointed, latest_issued
 from rulstream.lives.events import Event
-from rulstream.lives.placement import Counted, Placer, Reading
+from rulstream.lives.placement import CountedLife, CountedReading, Placer
 from rulstream.lives.samples import Records, fingerprints, joined, merge
 from rulstream.readings import MAX_CLOSED_LIVES, timestamp
 from rulstream.stores.catalogue import EARLIEST, Page
@@ -108,7 +108,7 @@ async def _add_counted(
     held = [await history.records_from(n, since) for n in range(first, len(history.lives))]
     pool = joined(*held, records)
     fields = pool["at"].astype(np.int64), pool["time"], fingerprints(pool), np.arange(len(pool))
-    readings = list(map(Reading, *(field.tolist() for field in fields)))
+    readings = list(map(CountedReading, *(field.tolist() for field in fields)))
     cuts = np.cumsum([0, *map(len, held)]).tolist()
     before = [readings[cuts[n] : cuts[n + 1]] for n in range(len(held))]
     lives = [_counted(history, first + n, own) for n, own in enumerate(before)]
@@ -146,9 +146,9 @@ def _first_life_at_hand(history: EngineHistory, records: Records, named: Ints) -
     return 0 if reaches_back or is_small else max(0, history.last - 1)
 
 
-def _counted(history: EngineHistory, index: int, readings: list[Reading]) -> Counted:
+def _counted(history: EngineHistory, index: int, readings: list[CountedReading]) -> CountedLife:
     life = history.lives[index]
-    counted = Counted(
+    counted = CountedLife(
         origin=life.origin, fixed_until=max(life.fixed_until, 0), far=history.advancer.far
     )
     if end := history.catalogue.event(life.end):
@@ -165,8 +165,8 @@ async def _refill(
     history: EngineHistory,
     first: int,
     pool: Records,
-    before: list[list[Reading]],
-    lives: list[Counted],
+    before: list[list[CountedReading]],
+    lives: list[CountedLife],
 ) -> None:
     """Give each life the readings that placement has left it, each with its answers."""
     while len(history.lives) < first + len(lives):
@@ -176,7 +176,7 @@ async def _refill(
         history.lives.append(history.new_life())
         history.must_refile = True
         before.append([])
-    moving: list[tuple[Reading, Records]] = []
+    moving: list[tuple[CountedReading, Records]] = []
     for n, life in enumerate(lives):
         if changed := set(before[n]) ^ set(life.readings.values()):
             position = min(changed).cycle

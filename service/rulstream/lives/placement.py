@@ -29,7 +29,7 @@ SHORT_LIFE = 30
 Cycles = TypeVar("Cycles", int, Ints)
 
 
-class Reading(NamedTuple):
+class CountedReading(NamedTuple):
     cycle: int
     time: float
     fingerprint: int
@@ -50,10 +50,10 @@ def reach(latest: Cycles) -> Cycles:
 
 
 @dataclass(slots=True)
-class Counted:
+class CountedLife:
     """What placement knows of a life. A time that is not known is NaN."""
 
-    readings: dict[int, Reading] = field(default_factory=dict)
+    readings: dict[int, CountedReading] = field(default_factory=dict)
     """By cycle."""
     end_cycle: int = 0
     end_time: float = math.nan
@@ -68,7 +68,7 @@ class Counted:
     first_time: float = math.nan
     last_time: float = math.nan
 
-    def add(self, reading: Reading) -> None:
+    def add(self, reading: CountedReading) -> None:
         cycle, time = reading.cycle, reading.time
         if cycle not in self.readings:
             self.first = min(self.first or cycle, cycle)
@@ -78,7 +78,7 @@ class Counted:
             self.first_time = self.first_time if self.first_time < time else time
             self.last_time = self.last_time if self.last_time > time else time
 
-    def holds(self, reading: Reading) -> bool:
+    def holds(self, reading: CountedReading) -> bool:
         found = self.readings.get(reading.cycle)
         return found is not None and found.fingerprint == reading.fingerprint
 
@@ -104,16 +104,16 @@ class Placer:
     """`lives` are an engine's last, from the life `number` on. A life that the readings show to
     have begun is appended."""
 
-    def __init__(self, lives: list[Counted], number: int, replace: bool) -> None:
+    def __init__(self, lives: list[CountedLife], number: int, replace: bool) -> None:
         self.lives, self._number, self._replace = lives, number, replace
         self.warning = ""
         """Names the first reading that was given to a closed life on a guess."""
 
-    def place(self, reading: Reading, named: int) -> bool:
+    def place(self, reading: CountedReading, named: int) -> bool:
         """Says whether the reading is new. `named` is its life, or 0."""
         index = named - self._number if named else self._life_of(reading)
         while index >= len(self.lives):
-            self.lives.append(Counted(far=self.lives[-1].far))
+            self.lives.append(CountedLife(far=self.lives[-1].far))
         life, cycle = self.lives[index], reading.cycle
         if life.holds(reading):
             return False
@@ -138,7 +138,7 @@ class Placer:
         lives, ends = self.lives, [life.end_cycle for life in self.lives[:-1]]
         if self._number > 1 or not all(ends) or not any(one.has_restarted for one in lives[1:]):
             return None
-        whole = Counted(far=lives[0].far)
+        whole = CountedLife(far=lives[0].far)
         for life in lives:
             for reading in life.readings.values():
                 whole.add(reading)
@@ -148,12 +148,12 @@ class Placer:
         if not is_one_run or whole.latest <= max(ends) + STRAGGLERS:
             return None
         order = sorted(range(len(ends)), key=ends.__getitem__)
-        self.lives = [Counted(end_cycle=end) for end in [*sorted(ends), 0]]
+        self.lives = [CountedLife(end_cycle=end) for end in [*sorted(ends), 0]]
         for cycle, reading in whole.readings.items():
             self.lives[sum(end < cycle for end in ends)].add(reading)
         return order
 
-    def _life_of(self, reading: Reading) -> int:
+    def _life_of(self, reading: CountedReading) -> int:
         earliest, latest = self._lives_at(reading.time)
         if earliest >= latest:
             return latest + self._restarts(latest, reading)
@@ -178,7 +178,7 @@ class Placer:
                 return earliest, index
         return earliest, latest
 
-    def _restarts(self, index: int, reading: Reading) -> bool:
+    def _restarts(self, index: int, reading: CountedReading) -> bool:
         """A counter has restarted if the latest reading by date falls back below the two before
         it: to a cycle that has other values, or to under half."""
         life, cycle = self.lives[index], reading.cycle
@@ -246,5 +246,5 @@ class Placer:
         if life.origin:
             for straggler in life.readings.values():
                 self.lives[index - 1].add(straggler)
-            self.lives[index] = Counted({}, life.end_cycle, life.end_time, far=life.far)
+            self.lives[index] = CountedLife({}, life.end_cycle, life.end_time, far=life.far)
         return index

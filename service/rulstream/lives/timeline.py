@@ -30,7 +30,7 @@ class Overhauls:
 
 
 @dataclass(frozen=True)
-class Lives:
+class LifeOfEach:
     """For each of some readings, the life that it falls in."""
 
     numbers: Ints
@@ -41,7 +41,7 @@ class Lives:
     failed: Flags
 
 
-def lives_of(engines: Ints, at: Doubles | Ints, overhauls: Overhauls) -> Lives:
+def lives_of(engines: Ints, at: Doubles | Ints, overhauls: Overhauls) -> LifeOfEach:
     """Where readings at these times or cycles fall. An overhaul given twice counts once."""
     # Positions are replaced by their ranks, so that an engine and a position make one integer.
     moments = np.unique(overhauls.at)
@@ -53,7 +53,7 @@ def lives_of(engines: Ints, at: Doubles | Ints, overhauls: Overhauls) -> Lives:
     closed = np.append(overhauls.engines[once], -1)[ending] == engines
     since = np.where(ending > first, np.append(np.nan, overhauls.at[once])[ending], np.nan)
     failed = closed & np.append(overhauls.failed[once], False)[ending]
-    return Lives(ending - first + 1, since, closed, failed)
+    return LifeOfEach(ending - first + 1, since, closed, failed)
 
 
 def origins(first_cycles: Ints, ends_before: Ints) -> Ints:

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from rulstream.errors import InvalidInput
 from rulstream.messages.fields import Fields, Role
-from rulstream.messages.options import Options
+from rulstream.messages.options import MessageOptions
 from rulstream.messages.scalars import shown, time_text, unquoted
 from rulstream.quality import LONGEST_CODE, is_good
 
@@ -47,7 +47,7 @@ _parts = attrgetter(*Facts.__slots__)
 
 
 class FactFinder:
-    def __init__(self, fields: Fields, options: Options) -> None:
+    def __init__(self, fields: Fields, options: MessageOptions) -> None:
         self._fields, self._options = fields, options
         named = {options.id: Role.ENGINE, options.time: Role.TIME if fields.timed else Role.CYCLE}
         self._named = {name: role for name, role in named.items() if name}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Options:
+class MessageOptions:
     id: str | None = None
     """The field that names the engine."""
     time: str | None = None

@@ -15,7 +15,7 @@ from rulstream.errors import InvalidInput
 from rulstream.messages.facts import FactFinder, Facts, NamedBy
 from rulstream.messages.fields import Fields, Role, Target
 from rulstream.messages.message import Message, Metric, Row, listed
-from rulstream.messages.options import Options
+from rulstream.messages.options import MessageOptions
 from rulstream.messages.scalars import looks_like_a_time, unquoted, value_for
 from rulstream.messages.tags import Path, Tags
 from rulstream.names import LONGEST_NAME
@@ -25,7 +25,7 @@ _NUMBERS, _SCALARS = frozenset((float, int)), frozenset((float, int, str))
 
 
 class Reader:
-    def __init__(self, fields: Fields, options: Options) -> None:
+    def __init__(self, fields: Fields, options: MessageOptions) -> None:
         self._fields, self._options = fields, options
         self._facts, self._tags = FactFinder(fields, options), Tags(fields, options)
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from rulstream.errors import InvalidInput
 from rulstream.messages.fields import Fields, Target
-from rulstream.messages.options import Options
+from rulstream.messages.options import MessageOptions
 from rulstream.names import LONGEST_NAME
 
 SEPARATOR = re.compile(r"[./\\:|]")
@@ -22,7 +22,7 @@ def is_numbered(name: str) -> bool:
 
 
 class Tags:
-    def __init__(self, fields: Fields, options: Options) -> None:
+    def __init__(self, fields: Fields, options: MessageOptions) -> None:
         self._fields, self._option = fields, options.named("tag_pattern")
         self._patterns = [one for text in options.tags for one in _compiled(text, self._option)]
         self._remembered = lru_cache(TAGS_REMEMBERED)(self._find)

@@ -17,13 +17,13 @@ MISSING_SHARE = 0.02
 TOLERANCE_CYCLES, TOLERANCE_OF_CAP = 0.01, 5e-5
 
 
-class Graph(Protocol):
+class RunnableGraph(Protocol):
     takes_sequences: bool
 
     def run(self, readings: Floats, state: Floats) -> tuple[Floats, Floats]: ...
 
 
-def warm_up(device: Graph, cpu: Graph, manifest: Manifest) -> None:
+def warm_up(device: RunnableGraph, cpu: RunnableGraph, manifest: Manifest) -> None:
     """Refuse a device whose answers are not the CPU's."""
     tolerance = max(TOLERANCE_CYCLES, TOLERANCE_OF_CAP * manifest.cap)
     for engines in BATCHES:
@@ -37,7 +37,7 @@ def warm_up(device: Graph, cpu: Graph, manifest: Manifest) -> None:
             )
 
 
-def _answers(graph: Graph, readings: Floats, state_size: int) -> Floats:
+def _answers(graph: RunnableGraph, readings: Floats, state_size: int) -> Floats:
     """Each graph carries its own state, so a wrong state shows in the answers that follow."""
     singles = SINGLE_STEPS if graph.takes_sequences else len(readings) - 1
     state, answers = np.zeros((readings.shape[1], state_size), np.float32), []

@@ -38,7 +38,7 @@ LONG_MEMORY = 200  # readings, where nothing wears
 LONGEST_STILL = 50  # a sensor that stood still for more readings in training never counts as frozen
 
 
-class Lives(Protocol):
+class NormalLives(Protocol):
     @property
     def cycles(self) -> Ints: ...
     @property
@@ -47,7 +47,7 @@ class Lives(Protocol):
     def lengths(self) -> Ints: ...
 
 
-def fit_watch(manifest: Manifest, lives: Lives, steps: Doubles | None = None) -> Watch:
+def fit_watch(manifest: Manifest, lives: NormalLives, steps: Doubles | None = None) -> Watch:
     """`lives` lie end to end, and are all normal: sound, or wearing in the usual ways.
 
     `steps` are the least changes that mean anything, if they are not those that the values show.
@@ -141,7 +141,7 @@ def blind_watch(manifest: Manifest) -> Watch:
     )
 
 
-def _sample(lives: Lives) -> tuple[Ints, Floats, Ints]:
+def _sample(lives: NormalLives) -> tuple[Ints, Floats, Ints]:
     """Cycles, values and lives. Of a large history, even stretches with each life's end."""
     owners = np.arange(len(lives.lengths)).repeat(lives.lengths)
     to_end = (lives.lengths.cumsum() - 1)[owners] - np.arange(len(owners))

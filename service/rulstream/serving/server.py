@@ -88,7 +88,7 @@ def _listen(options: ServeOptions) -> socket.socket:
             f"can't listen on {options.host}:{options.port}: {error.strerror}. "
             "Choose another --port or --host."
         ) from error
-    # Connections inherit this. Without uvloop, a reply's body would wait for its head's ACK.
+    # Connections inherit this. Without uvloop, a reply's body would wait for the headers' ACK.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 

@@ -27,14 +27,14 @@ from rulstream.tables.rows.joining import check_file_names, joined
 from rulstream.tables.rows.overhauls import Purpose
 from rulstream.tables.rows.records import DATES, FAILED, FAR_AHEAD, THIN, Records
 from rulstream.tables.rows.repeats import in_order_once
-from rulstream.tables.sending import Overhaul
+from rulstream.tables.sending import TableOverhaul
 
 
 @dataclass(frozen=True)
 class FileReadings:
     records: Records
     manifest: Manifest
-    overhauls: list[Overhaul] = field(default_factory=list)
+    overhauls: list[TableOverhaul] = field(default_factory=list)
     """Those to send with raw readings."""
     are_samples: bool = False
     doubt: str | None = None
@@ -190,12 +190,14 @@ def _to_score(records: Records, manifest: Manifest) -> FileReadings:
     return FileReadings(records.keep(~is_open), manifest, open_steps=open_steps)
 
 
-def _listed(history: FileLives, records: Records) -> list[Overhaul]:
+def _listed(history: FileLives, records: Records) -> list[TableOverhaul]:
     """Each once, by engine and time."""
     found = history.overhauls
     _, once = np.unique(found.engines + 1j * found.at, return_index=True)
     return [
-        Overhaul(records.engine_ids[found.engines[n]], float(found.at[n]), bool(found.failed[n]))
+        TableOverhaul(
+            records.engine_ids[found.engines[n]], float(found.at[n]), bool(found.failed[n])
+        )
         for n in once
     ]
 

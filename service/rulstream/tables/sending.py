@@ -10,7 +10,7 @@ from rulstream.arrays import Ints
 from rulstream.readings import Readings
 
 
-class Overhaul(NamedTuple):
+class TableOverhaul(NamedTuple):
     engine_id: str
     at: float
     """Seconds since 1970 for a timed model, and else a cycle."""
@@ -18,13 +18,13 @@ class Overhaul(NamedTuple):
 
 
 def life_by_life(
-    readings: Readings, overhauls: Sequence[Overhaul], timed: bool
-) -> Iterator[tuple[Ints, list[Overhaul]]]:
+    readings: Readings, overhauls: Sequence[TableOverhaul], timed: bool
+) -> Iterator[tuple[Ints, list[TableOverhaul]]]:
     """The rows of every engine's first life and the overhauls that end those, then the second's.
 
     In that order no life rolls out of a window before its overhaul is known.
     """
-    ends: dict[str, list[Overhaul]] = defaultdict(list)
+    ends: dict[str, list[TableOverhaul]] = defaultdict(list)
     for overhaul in sorted(overhauls):
         ends[overhaul.engine_id].append(overhaul)
     lives = np.zeros(len(readings), np.int64)

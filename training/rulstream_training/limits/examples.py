@@ -25,7 +25,7 @@ SOUND_LIVED = 0.7  # the share of a life at which their rows count
 PLAIN_PACES = 0.05, 0.3  # between which wear goes from hardly showing to plain
 
 
-class Examples(NamedTuple):
+class CurveExamples(NamedTuple):
     features: Floats
     targets: Floats
     """The logarithm of the time to the limit, as a share of the life so far."""
@@ -35,7 +35,7 @@ class Examples(NamedTuple):
     """How plain its wear is, from 0 to 1."""
 
 
-def made_up_examples(fleets: int, rng: np.random.Generator) -> Examples:
+def made_up_examples(fleets: int, rng: np.random.Generator) -> CurveExamples:
     """Some lives of each fleet are the history of the others, and the other way round."""
     parts = []
     for _ in range(fleets):
@@ -43,10 +43,10 @@ def made_up_examples(fleets: int, rng: np.random.Generator) -> Examples:
         split = rng.integers(1, len(fleet))
         for lives, others in (fleet[:split], fleet[split:]), (fleet[split:], fleet[:split]):
             parts.append(_examples(lives, _history(others, rng), rng))
-    return Examples(*map(np.concatenate, zip(*parts, strict=True)))
+    return CurveExamples(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _examples(lives: list[Curve], site: Doubles, rng: np.random.Generator) -> Examples:
+def _examples(lives: list[Curve], site: Doubles, rng: np.random.Generator) -> CurveExamples:
     cycles = np.concatenate([one.cycles for one in lives])
     distances = np.concatenate([one.distances for one in lives])
     lengths = np.array([len(one.cycles) for one in lives])
@@ -58,7 +58,7 @@ def _examples(lives: list[Curve], site: Doubles, rng: np.random.Generator) -> Ex
     targets = np.log((ends - cycles[wanted] + context[:, SPACING]) / context[:, SPAN])
     lived = np.where(sound, SOUND_LIVED, cycles[wanted] / ends)
     plain = np.interp(paces(features), PLAIN_PACES, (0, 1))
-    return Examples(features, *np.array([targets, lived, plain], np.float32))
+    return CurveExamples(features, *np.array([targets, lived, plain], np.float32))
 
 
 def _sampled(curve: Curve, rng: np.random.Generator) -> Flags:

@@ -10,7 +10,7 @@ from rulstream.arrays import Floats
 from rulstream.model.limit_features import FEATURES, OWN_FEATURES
 from rulstream.model.limit_network import LEVELS, MEDIAN
 from rulstream_training.graph import Graph
-from rulstream_training.limits.examples import Examples
+from rulstream_training.limits.examples import CurveExamples
 from rulstream_training.networks.descent import descend
 
 WIDTHS = (FEATURES, 192, 128, 96)
@@ -28,7 +28,7 @@ LEAST_LIVED = 0.25, 0.05  # for each of the two, so that no row counts for nothi
 AIMS = (0.005, 0.035, 0.08, 0.23, 0.5, 0.76, 0.915, 0.96, 0.992)
 
 
-class Network(nn.Module):
+class LimitPerceptron(nn.Module):
     def __init__(self, mean: Tensor, deviation: Tensor) -> None:
         super().__init__()
         self.mean, self.deviation = mean, deviation
@@ -83,11 +83,11 @@ def _near_first(logs: Tensor) -> Tensor:
     return logs - (1 - FAR_WEIGHT) * torch.relu(logs - FAR)
 
 
-def trained(examples: Examples, steps: int, seed: int) -> Network:
+def trained(examples: CurveExamples, steps: int, seed: int) -> LimitPerceptron:
     torch.manual_seed(seed)
     inputs, *answers = map(torch.from_numpy, examples)
     sample = inputs[torch.randint(len(inputs), (100_000,))]
-    network = Network(sample.mean(dim=0), sample.std(dim=0).clamp(min=0.5))
+    network = LimitPerceptron(sample.mean(dim=0), sample.std(dim=0).clamp(min=0.5))
 
     def loss() -> Tensor:
         rows = torch.randint(len(inputs), (BATCH,))

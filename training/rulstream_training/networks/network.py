@@ -23,7 +23,7 @@ def scaled(scaling: Scaling, lives: PackedLives) -> Floats:
     return evaluate(lambda readings: scaled_nodes(scaling, readings), lives.readings())
 
 
-class Network(nn.Module):
+class WearNetwork(nn.Module):
     def __init__(self, scaling: Scaling, encoder: nn.Module, forecaster: Recurrent) -> None:
         """`encoder` turns a scaled reading into a code, and `forecaster` codes into forecasts."""
         super().__init__()

@@ -66,7 +66,7 @@ CELLS = {"rnn": (rnn_cell, 1), "gru": (gru_cell, 3), "lstm": (lstm_cell, 4)}
 """Each cell, and how many gates it has."""
 
 
-class Recurrent(nn.Module):
+class RecurrentLayer(nn.Module):
     """[steps, members, batch, inputs] to the hidden state after each step, starting from zeros."""
 
     def __init__(self, cell: str, members: int, inputs: int, size: int) -> None:

@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from rulstream_training.data.task import Task
 from rulstream_training.networks.forecast import ForecastLoss, Readout, fit_readout
-from rulstream_training.networks.network import Network, scaled
+from rulstream_training.networks.network import WearNetwork, scaled
 from rulstream_training.networks.recurrent import Recurrent
 from rulstream_training.networks.scaling import Scaling
 from rulstream_training.papers.fitting import Fit
@@ -54,7 +54,7 @@ class WindowForecaster(Recurrent):
         return forecast, codes[len(code) :].transpose(0, 1).flatten(1)
 
 
-def fit(task: Task, cell: str, encoded: bool = False) -> Network:
+def fit(task: Task, cell: str, encoded: bool = False) -> WearNetwork:
     """The paper's loss has no place for censored lives, so they are left out."""
     history = task.history.only(task.history.failed)
     scaling = Scaling(replace(task, history=history))
@@ -74,7 +74,7 @@ def fit(task: Task, cell: str, encoded: bool = False) -> Network:
     )
 
     forecaster = WindowForecaster(windowed, codes.shape[-1])
-    network = Network(scaling, encoder, forecaster).cpu()
+    network = WearNetwork(scaling, encoder, forecaster).cpu()
     estimates, remaining = network.score(history)[:, :1], torch.as_tensor(history.remaining)
     labelled = estimates, remaining, torch.ones(len(remaining), dtype=torch.bool)
     fit_readout(

@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor, nn
 
 from rulstream.arrays import Ints
-from rulstream_training.papers.layers import Recurrent, dense_layers
+from rulstream_training.papers.layers import RecurrentLayer, dense_layers
 
 CAP = 130  # section 3.1.2
 WIDTH, DENSE_WIDTH = 64, 8  # table 4
@@ -25,7 +25,7 @@ class WindowedNetwork(nn.Module):
         super().__init__()
         self.steps, self.cap, self.recurrent = steps, cap, cell != "dnn"
         if self.recurrent:
-            layers = (Recurrent(cell, members, size, WIDTH) for size in (inputs, WIDTH))
+            layers = (RecurrentLayer(cell, members, size, WIDTH) for size in (inputs, WIDTH))
             self.body = nn.Sequential(*layers)
         else:
             self.body = dense_layers(members, steps * inputs, WIDTH, WIDTH).append(nn.ReLU())

@@ -11,13 +11,13 @@ from rulstream_training.calibration import HeldOut
 from rulstream_training.data.task import Task
 from rulstream_training.export import check_parity, export_graphs
 from rulstream_training.networks.descent import training_on
-from rulstream_training.networks.network import Network
+from rulstream_training.networks.network import WearNetwork
 from rulstream_training.papers import recipes as papers
 from rulstream_training.papers.attention import AttentionGru
 from rulstream_training.recipes import whole_life
 from rulstream_training.recipes.fitted import Fitted
 
-RECIPES: dict[str, Callable[[Task], Network]] = {
+RECIPES: dict[str, Callable[[Task], WearNetwork]] = {
     "ae-gru": whole_life.fit,
     "attention-gru": partial(whole_life.fit, layer=AttentionGru),
     "ae-gru-paper": partial(papers.fit, cell="gru", encoded=True),

@@ -12,7 +12,7 @@ from rulstream_training.data.task import Task
 from rulstream_training.networks.descent import descend
 from rulstream_training.networks.forecast import ForecastLoss, Readout
 from rulstream_training.networks.gru import Gru
-from rulstream_training.networks.network import Network
+from rulstream_training.networks.network import WearNetwork
 from rulstream_training.networks.recurrent import Recurrent
 from rulstream_training.networks.scaling import Scaling
 from rulstream_training.synthesis.copies import scaled_lives
@@ -110,7 +110,7 @@ class GruForecaster(Recurrent):
         return self.readout(torch.cat([features, recalled], -1)), torch.cat([sums, memory], -1)
 
 
-class Batch(NamedTuple):
+class PaddedLives(NamedTuple):
     """[time, lives, ...]; each life's readings come first, then padding."""
 
     scaled: Tensor
@@ -121,7 +121,9 @@ class Batch(NamedTuple):
     """0 in the padding."""
 
 
-def _batches(maker: Maker, size: int, device: str, rng: np.random.Generator) -> Iterator[Batch]:
+def _batches(
+    maker: Maker, size: int, device: str, rng: np.random.Generator
+) -> Iterator[PaddedLives]:
     """Several are drawn at once, so that lives of like length can go together."""
     while True:
         chosen = rng.integers(len(maker.lives.lengths), size=BATCHES_AT_ONCE * size)
@@ -137,16 +139,16 @@ def _batches(maker: Maker, size: int, device: str, rng: np.random.Generator) -> 
             steps = np.arange(lives.lengths[some].max())[:, None]
             rows = lives.starts[some] + np.minimum(steps, lives.lengths[some] - 1)
             parts = [*(one[rows] for one in columns), weights[rows] * (steps < lives.lengths[some])]
-            yield Batch(*(torch.as_tensor(part, device=device) for part in parts))
+            yield PaddedLives(*(torch.as_tensor(part, device=device) for part in parts))
 
 
-def fit(task: Task, layer: Layer = Gru) -> Network:
+def fit(task: Task, layer: Layer = Gru) -> WearNetwork:
     scaling, rng = Scaling(task), np.random.default_rng(task.seed)
     lives, lent = scaled_lives(task, scaling), scaling.condition_columns.tolist()
     maker = Maker(lives, scaling.conditions, task.cap, task.max_age, rng, lent)
     encoder = Encoder(lives.values.shape[1], lives.context.shape[1], task.cap, task.max_age)
     forecaster = GruForecaster(encoder.size, layer, task.cap)
-    network = Network(scaling, encoder, forecaster).to(task.device)
+    network = WearNetwork(scaling, encoder, forecaster).to(task.device)
     forecast_loss = ForecastLoss(task.cap, not lives.failed.all()).to(task.device)
     count = task.epochs * len(lives.lengths) if task.epochs else DEFAULT_LIVES
     size = 128 if count >= MANY_LIVES else 32

@@ -8,7 +8,7 @@ import numpy as np
 from rulstream.arrays import Doubles, Ints
 from rulstream.errors import Conflict
 from rulstream.lives.jumps import BEYOND_BELIEF_CAPS
-from rulstream.lives.placement import Counted, Placer, Reading
+from rulstream.lives.placement import CountedLife, CountedReading, Placer
 from rulstream.model.bundle import Manifest
 from rulstream.tables.columns.outcomes import Ending
 from rulstream.tables.grouping import by_time, changes, groups_of
@@ -81,11 +81,14 @@ def numbered_by_dates(records: Records, model: Manifest) -> Records:
 
 def _life_starts(records: Records, rows: Ints, dates: Doubles, model: Manifest) -> list[int]:
     """Places among one engine's rows, which are in order of date."""
-    placer, starts = Placer([Counted(far=BEYOND_BELIEF_CAPS * model.cap)], 1, False), list[int]()
+    placer, starts = (
+        Placer([CountedLife(far=BEYOND_BELIEF_CAPS * model.cap)], 1, False),
+        list[int](),
+    )
     cycles, times = records.times[rows].tolist(), dates[rows].tolist()
     for n, values in enumerate(records.values[rows]):
         with suppress(Conflict):  # Such a row is named later, as one that clashes.
-            placer.place(Reading(cycles[n], times[n], hash(values.tobytes()), n), 0)
+            placer.place(CountedReading(cycles[n], times[n], hash(values.tobytes()), n), 0)
         if len(placer.lives) > len(starts) + 1:
             starts.append(n)
     return starts

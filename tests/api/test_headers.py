@@ -1,19 +1,21 @@
-"""Heads and trailers at their limits, and requests that are not well-formed HTTP."""
+"""Headers and trailers at their limits, and requests that are not well-formed HTTP."""
 
 import orjson
 import pytest
 
 from tests.api.calls import get, post, problem
 from tests.lives import reading
-from tests.raw_http import chunked, connect, exchange, head, refusal, whole
+from tests.raw_http import chunked, connect, exchange, refusal, request_start, whole
 
 LIMIT = 64 * 1024
 CLOSE = "connection: close"
 
 
-def head_of(size):
-    return head(
-        "GET /healthz", CLOSE, "x: " + "x" * (size - len(head("GET /healthz", CLOSE, "x: ")))
+def request_of(size):
+    return request_start(
+        "GET /healthz",
+        CLOSE,
+        "x: " + "x" * (size - len(request_start("GET /healthz", CLOSE, "x: "))),
     )
 
 
@@ -21,23 +23,25 @@ def head_of(size):
     "before",
     [
         b"",
-        head("GET /healthz"),
+        request_start("GET /healthz"),
         whole("GET /healthz", b"x" * 9000),
         chunked("GET /healthz", [b"x"]),
     ],
-    ids=["first", "after a head", "after a body", "after chunks"],
+    ids=["first", "after headers", "after a body", "after chunks"],
 )
 @pytest.mark.parametrize("from_the_end", [[], [1], [2], [3], [4, 3, 2, 1], [60_000, 30_000]])
-def test_the_limit_on_a_head_is_exact_however_it_arrives(service, before, from_the_end):
+def test_the_limit_on_headers_is_exact_however_they_arrive(service, before, from_the_end):
     for size, status in ((LIMIT, 200), (LIMIT + 1, 400)):
-        data = before + head_of(size)
+        data = before + request_of(size)
         answered = exchange(service, data, [len(data) - place for place in from_the_end])
         assert [one[0] for one in answered] == [200] * bool(before) + [status]
     assert "65,536" in refusal(answered[-1], 400)
 
 
 def test_thousands_of_pipelined_requests_are_all_answered(service, engine):
-    data = head(f"GET /v1/engines/{engine}/rul") * 2000 + head("GET /healthz", CLOSE)
+    data = request_start(f"GET /v1/engines/{engine}/rul") * 2000 + request_start(
+        "GET /healthz", CLOSE
+    )
     assert [one[0] for one in exchange(service, data)] == [404] * 2000 + [200]
 
 
@@ -47,10 +51,11 @@ def test_thousands_of_pipelined_requests_are_all_answered(service, engine):
         b"GET /healthz HTTP/1.1\r\nx: ",
         b"GET /",
         b"",
-        head("POST /v1/readings", "transfer-encoding: chunked") + b"1;",
-        head("POST /v1/readings", "transfer-encoding: chunked") + b"0\r\nx: ",
-        head("POST /v1/engines/a/readings", "transfer-encoding: chunked") + b"0\r\nx: ",
-        head("POST /v1/readings", "transfer-encoding: chunked", "origin: null") + b"0\r\nx: ",
+        request_start("POST /v1/readings", "transfer-encoding: chunked") + b"1;",
+        request_start("POST /v1/readings", "transfer-encoding: chunked") + b"0\r\nx: ",
+        request_start("POST /v1/engines/a/readings", "transfer-encoding: chunked") + b"0\r\nx: ",
+        request_start("POST /v1/readings", "transfer-encoding: chunked", "origin: null")
+        + b"0\r\nx: ",
     ],
 )
 @pytest.mark.parametrize("filling", [b"xxxxxx", b"x: y\r\n", b"\r\n\r\n\r\n"])
@@ -65,15 +70,21 @@ def test_what_never_ends_is_cut_off(service, start, filling):
         (b"cycle,sensor_1\r\n", "not valid HTTP"),
         (b"GET /healthz HTTP/1.1\r\n\r\n", "Host"),
         (b"GET /v1/engines/a/rul HTTP/1.1\r\n\r\n", "Host"),
-        (head("GET /v1/engines/a/rul", "Host: localhost"), "Host"),
+        (request_start("GET /v1/engines/a/rul", "Host: localhost"), "Host"),
         (b"GET /healthz HTTP/1.1\r\nhost: a@localhost\r\n\r\n", "Host"),
-        (head("GET /healthz", version="2.0"), "HTTP/1.1"),
-        (head("GET /healthz", *["x: y"] * 1000), "1,000 headers"),
-        (head("GET /Kühler"), "URL"),
-        (head("CONNECT localhost:80"), "proxy"),
-        (head("POST /v1/readings", "transfer-encoding: gzip, chunked"), "Transfer-Encoding"),
+        (request_start("GET /healthz", version="2.0"), "HTTP/1.1"),
+        (request_start("GET /healthz", *["x: y"] * 1000), "1,000 headers"),
+        (request_start("GET /Kühler"), "URL"),
+        (request_start("CONNECT localhost:80"), "proxy"),
+        (
+            request_start("POST /v1/readings", "transfer-encoding: gzip, chunked"),
+            "Transfer-Encoding",
+        ),
         (whole("POST /v1/readings", b"0\r\n\r\n", "transfer-encoding: chunked"), "Content-Length"),
-        (head("POST /v1/readings", "transfer-encoding: chunked") + b"zz\r\n", "chunk size"),
+        (
+            request_start("POST /v1/readings", "transfer-encoding: chunked") + b"zz\r\n",
+            "chunk size",
+        ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -1,4 +1,4 @@
-"""What HTTP/1.1 asks of a request's head, beyond the grammar that the parser checks (RFC 9112)."""
+"""What HTTP/1.1 asks of headers, beyond the grammar that the parser checks (RFC 9112)."""
 
 import re
 from functools import lru_cache
@@ -14,8 +14,8 @@ _is_host = lru_cache(16)(_HOST.fullmatch)
 _ONLY_ONCE = (b"host", b"transfer-encoding", b"authorization")
 
 
-def check_head(version: str, lines: HeaderLines) -> Headers:
-    """The headers by name, of a head that is fit to be answered."""
+def check_headers(version: str, lines: HeaderLines) -> Headers:
+    """The headers by name, if the request is fit to be answered."""
     headers = dict(lines)
     if len(headers) < len(lines):
         names = [name for name, _ in lines]

@@ -14,7 +14,7 @@ MAX_CONNECTIONS = 10_000
 SWEEP_SECONDS = 0.5
 
 
-class Watched(Protocol):
+class OpenConnection(Protocol):
     transport: asyncio.Transport
     heard_at: float
 
@@ -24,22 +24,22 @@ class Watched(Protocol):
     def enforce_deadlines(self, now: float) -> None: ...
 
 
-class ConnectionWatch:
+class ConnectionLimits:
     """One timer serves all of a worker's connections, as one for each request would cost more
     than parsing it."""
 
     def __init__(self) -> None:
         self._capacity, self._dropped = _capacity(), 0
-        self._connections: set[Watched] = set()
+        self._connections: set[OpenConnection] = set()
         self._timer: asyncio.TimerHandle | None = None
 
-    def admit(self, connection: Watched) -> None:
+    def admit(self, connection: OpenConnection) -> None:
         if len(self._connections) >= self._capacity:
             self._make_room()
         self._connections.add(connection)
         self._timer = self._timer or self._sweep_later()
 
-    def forget(self, connection: Watched) -> None:
+    def forget(self, connection: OpenConnection) -> None:
         self._connections.discard(connection)
 
     def _make_room(self) -> None:
