@@ -11,6 +11,7 @@ from rulstream.model.outputs import (
     DEPARTED,
     EXPECTED,
     FAR,
+    FINDINGS,
     FROZEN,
     IGNORED,
     LIMIT_EVIDENCE,
@@ -71,7 +72,7 @@ class Account:
     ) -> None:
         self._model, self._manifest, self._cycle = model, model.manifest, cycle
         self._values, self._outputs, self._verdict = values, outputs, verdict
-        self._findings = outputs[self._manifest.quantiles.stop :]
+        self._findings: list[float] = outputs[self._manifest.quantiles.stop :].tolist()
 
     def add_findings(self, age: int) -> None:
         """What the watch found. Each is a warning, and a reason if it bears on the status."""
@@ -150,13 +151,14 @@ class Account:
 
     def _name_sensors(self, judged: bool) -> None:
         manifest, values = self._manifest, self._values[len(self._manifest.settings) :]
-        standings, sinces, expectations = (
-            self._outputs[manifest.sensor_columns(block)] for block in (STANDING, SINCE, EXPECTED)
-        )
-        named = standings.nonzero()[0].tolist()
+        count = len(values)
+        standings, sinces, expectations = [
+            self._findings[FINDINGS + block * count :] for block in (STANDING, SINCE, EXPECTED)
+        ]
+        named = [n for n in range(count) if standings[n]]
         for n in sorted(named, key=lambda n: (standings[n] != DEPARTED, -sinces[n])):
             column, standing = manifest.sensors[n], standings[n]
-            name, value, since = column.name, _shown(values[n]), self._cycle - int(sinces[n])
+            name, value, since = column.name, _shown(values.item(n)), self._cycle - int(sinces[n])
             expected = _shown(expectations[n]) if judged else None
             if standing == DEPARTED:
                 text = f"{name} has been abnormal since cycle {since}"

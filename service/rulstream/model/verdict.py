@@ -107,7 +107,7 @@ def verdicts(
             account = Account(model, cycle, values[row], outputs[row], verdict)
             if has_remark:
                 account.add_findings(age)
-            if evidence in account.add_limits(warning_at):
+            if has_limits and evidence in account.add_limits(warning_at):
                 evidence = math.inf  # it is a limit's, which has given its reason
         if age > oldest:
             verdict["warnings"].append(unknown_age(cycle, age))
