@@ -178,7 +178,7 @@ def test_a_bad_cell_is_named_and_costs_only_its_row(cells):
     ("content", "cause"),
     [
         (b"", "empty"),
-        (gzip.compress(b"a,b\n1,2\n" * 99)[:-12], "cut short"),
+        (gzip.compress(b"a,b\n1,2\n" * 99, mtime=0)[:-12], "cut short"),
         (b"PAR1 and no more", "Parquet"),
         (b"PK\x03\x04 and no more", "workbook"),
         (b"engine_id,cycle,speed\n1,1,3\n", "no column named"),
