@@ -18,15 +18,22 @@ Number = TypeVar("Number", bound=np.generic)
 
 def kernel(function: Function, **options: bool) -> Function:
     """It releases the GIL, checks no index, and divides by zero as numpy does."""
-    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    compiled = numba.njit(
+        function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options
+    )
     with suppress(RuntimeError):  # no folder can be written to, so each start compiles it
         compiled.enable_caching()
     return cast(Function, compiled)
 
 
-def inner_kernel(function: Function) -> Function:
+def lean_kernel(function: Function) -> Function:
     """A kernel that makes no arrays. Counting references to them would take most of its time."""
-    return kernel(function, _nrt=False, forceinline=True)
+    return kernel(function, _nrt=False)
+
+
+def inner_kernel(function: Function) -> Function:
+    """A lean kernel that only other kernels may call. A way in from Python is slow to compile."""
+    return kernel(function, _nrt=False, forceinline=True, no_cpython_wrapper=True)
 
 
 def plain(array: NDArray[Any], dtype: type[Number]) -> NDArray[Number]:

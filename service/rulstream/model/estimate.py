@@ -3,7 +3,7 @@
 import numpy as np
 
 from rulstream.arrays import Doubles, Floats, Ints
-from rulstream.kernels import inner_kernel
+from rulstream.kernels import inner_kernel, lean_kernel
 from rulstream.model.bundle import Manifest
 from rulstream.model.normal import Watch
 from rulstream.model.outputs import (
@@ -48,7 +48,7 @@ class Estimator:
             _estimate_lives(predictions, lengths, states, outputs, *self._fixed)
 
 
-@inner_kernel
+@lean_kernel
 def _estimate_lives(
     predictions: Floats,
     lengths: Ints,

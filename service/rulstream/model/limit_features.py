@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rulstream.arrays import Doubles, Flags, Floats, Ints
-from rulstream.kernels import inner_kernel, plain
+from rulstream.kernels import inner_kernel, lean_kernel, plain
 from rulstream.model.limit import LARGEST, Site
 
 # The newest value's weight in each fit. The first fits weigh a value by this power of its age,
@@ -90,7 +90,7 @@ def paces(features: Floats) -> Floats:
     return (np.sinh(slopes) / -3).astype(np.float32)
 
 
-@inner_kernel
+@lean_kernel
 def _run(
     lengths: Ints,
     gaps: Ints,

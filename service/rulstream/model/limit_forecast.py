@@ -6,7 +6,7 @@ import numpy as np
 
 from rulstream.arrays import Doubles, Floats, Ints
 from rulstream.errors import CannotStart
-from rulstream.kernels import inner_kernel, plain
+from rulstream.kernels import lean_kernel, plain
 from rulstream.model.bundle import Manifest
 from rulstream.model.limit_features import (
     AFRESH,
@@ -117,7 +117,7 @@ class Forecaster:
         _conclude(self._cap, outputs)
 
 
-@inner_kernel
+@lean_kernel
 def _find_gaps(cycles: Ints, lengths: Ints, previous: Ints, gaps: Ints) -> None:
     row = 0
     for life, before in enumerate(previous):
@@ -126,7 +126,7 @@ def _find_gaps(cycles: Ints, lengths: Ints, previous: Ints, gaps: Ints) -> None:
             row += 1
 
 
-@inner_kernel
+@lean_kernel
 def _judge(
     outputs: Floats, standings: int, answers: Answers, sensor: int, distances: Doubles, trust: Ints
 ) -> None:
@@ -143,7 +143,7 @@ def _judge(
             trust[row] = TRUSTED
 
 
-@inner_kernel
+@lean_kernel
 def _add_opinion(
     quantiles: Doubles,
     context: Doubles,
@@ -180,7 +180,7 @@ def _add_opinion(
         output[at] = min(output[at], own[LIMIT_EVIDENCE])
 
 
-@inner_kernel
+@lean_kernel
 def _conclude(cap: float, outputs: Floats) -> None:
     for output in outputs:
         if math.isnan(output[RUL]):  # nothing has an opinion, so any life is as likely

@@ -7,7 +7,7 @@ from statistics import NormalDist
 import numpy as np
 
 from rulstream.arrays import Doubles, Floats, Ints
-from rulstream.kernels import inner_kernel
+from rulstream.kernels import lean_kernel
 from rulstream.model.bundle import shipped_folder
 from rulstream.model.device import cpu_session
 from rulstream.model.limit import Site
@@ -47,7 +47,7 @@ class LimitNetwork:
         return cycles
 
 
-@inner_kernel
+@lean_kernel
 def _in_cycles(quantiles: Doubles, context: Doubles) -> None:
     """The network gives logarithms of shares of the life so far. Changes them in place."""
     for row, known in enumerate(context):

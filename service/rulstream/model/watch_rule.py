@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulstream.arrays import Doubles, Floats, Ints
-from rulstream.kernels import inner_kernel, kernel
+from rulstream.kernels import inner_kernel, kernel, lean_kernel
 from rulstream.model import outputs as out
 from rulstream.model.normal import VIEWS
 
@@ -465,7 +465,7 @@ def _is_towards_limit(tables: Tables, n: int, residual: float) -> bool:
     return bool(tables.habits[LIMITED_SIDES + (residual > 0), n])
 
 
-@inner_kernel
+@lean_kernel
 def any_outside(values: Floats, low: Floats, high: Floats) -> bool:
     outside = False
     for reading in values:
