@@ -7,8 +7,11 @@ PIP = .venv/bin/pip install --quiet --disable-pip-version-check --constraint con
 demo: .venv/service-installed
 	.venv/bin/rulstream serve --demo
 
-# Many tests wait for servers, so three keep two cores busy.
+# Many tests wait for servers, so three keep two cores busy. They start hundreds of processes, which
+# share what is compiled: Python's bytecode, and the kernels.
+test: export PYTHONDONTWRITEBYTECODE =
 test: .venv/tools-installed programs
+	.venv/bin/python -m rulstream.serving.precompile
 	.venv/bin/pytest --numprocesses 3 --dist loadfile
 
 # Needs root, buildah and debootstrap.

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import httpx
 
+from tests.forks import Fork
 from tests.needs import program
 
 RULSTREAM = [sys.executable, "-m", "rulstream"]
@@ -52,7 +53,7 @@ def rulstream(*arguments, env=None, **options):
 class Server:
     url: str
     port: int
-    process: subprocess.Popen
+    process: subprocess.Popen | Fork
     log_path: Path
 
     def log(self):
@@ -64,20 +65,29 @@ class Server:
         self.process.wait()
 
 
+def _start(command, folder, variables, log_path):
+    environment = clean_environment({"TMPDIR": str(folder)} | variables)
+    # Other variables may bear on imports, and a supervisor of workers must be a main process.
+    is_plain = all(name.startswith("RULSTREAM_") for name in variables)
+    with log_path.open("wb") as log:
+        if command[: len(RULSTREAM)] == RULSTREAM and is_plain and "--workers" not in command:
+            return Fork(command[len(RULSTREAM) :], folder, environment, log_path)
+        return subprocess.Popen(
+            command,
+            cwd=folder,
+            env=environment,
+            stdout=log,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+
+
 @contextmanager
 def running(command, folder, url, port, is_ready, env=None):
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     log_path = folder / f"{port}.log"
-    with log_path.open("wb") as log:
-        process = subprocess.Popen(
-            [str(word) for word in command],
-            cwd=folder,
-            env=clean_environment({"TMPDIR": str(folder)} | (env or {})),
-            stdout=log,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,
-        )
+    process = _start([str(word) for word in command], folder, env or {}, log_path)
     server = Server(url, port, process, log_path)
     try:
         wait_until(lambda: process.poll() is not None or is_ready(server))

@@ -15,7 +15,7 @@ from tests.needs import ROOT, program
 def test_a_short_run_passes_its_own_checks():
     for name in ("wrk", "taskset", "redis-server"):
         program(name)
-    command = [sys.executable, "-m", "benchmarks", "--seconds", "0.5", "--scale", "0.01"]
+    command = [sys.executable, "-m", "benchmarks", "--seconds", "0.2", "--scale", "0.01"]
     command += ["singles", "bulk", "timed", "gateways"]
     run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert run.returncode == 0 and "| GET/s, to single readings/s |" in run.stdout, run.stderr

@@ -1,20 +1,35 @@
 """What any installation must be able to do, asked from outside the checkout."""
 
+import os
+import shutil
 import subprocess
+import tomllib
 
 import httpx
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from packaging.specifiers import SpecifierSet
 
 from rulstream import Client
 from tests.commands import succeeds
 from tests.lives import estimate, expected, life, reading
+from tests.needs import ROOT, program
 from tests.servers import clean_environment
 
 # With the checkout on its path, an installation would run that code instead of its own.
 OUTSIDE = {"PYTHONPATH": ""}
+# Most of what is installed is never imported.
+OUTSIDE |= {"PIP_COMPILE": "false"}
+
+CLAIMED = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["requires-python"]
+OLDEST, *_, NEWEST = SpecifierSet(CLAIMED).filter(f"3.{minor}" for minor in range(100))
+
+
+def python(version):
+    """The system's own, if it has one: a distribution keeps an early patch release for years."""
+    return shutil.which(f"python{version}", path=os.defpath) or program(f"python{version}")
 
 
 def check_service(url, model, key=None):

@@ -1,4 +1,5 @@
 import re
+import shutil
 
 import httpx
 import pytest
@@ -13,11 +14,12 @@ expect.set_options(timeout=TIMEOUT_MS)
 # Playwright runs an event loop while it is open, which must not outlast these tests.
 @pytest.fixture(scope="module")
 def browser():
-    chromium = program("chromium")
+    # The shell opens a tab in half the time.
+    chromium = shutil.which("chromium-headless-shell") or program("chromium")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=chromium,
-            args=["--no-proxy-server"],
+            args=["--no-proxy-server", "--disable-gpu", "--enable-bfcache"],
             ignore_default_args=["--disable-back-forward-cache"],
         )
         yield browser
