@@ -18,10 +18,12 @@ from tests.lives import estimate, expected, life, reading
 from tests.needs import ROOT, program
 from tests.servers import clean_environment
 
-# With the checkout on its path, an installation would run that code instead of its own.
-OUTSIDE = {"PYTHONPATH": ""}
-# Most of what is installed is never imported.
-OUTSIDE |= {"PIP_COMPILE": "false"}
+OUTSIDE = {
+    # With the checkout on its path, an installation would run that code instead of its own.
+    "PYTHONPATH": "",
+    # Most of what is installed is never imported.
+    "PIP_COMPILE": "false",
+}
 
 CLAIMED = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["requires-python"]
 OLDEST, *_, NEWEST = SpecifierSet(CLAIMED).filter(f"3.{minor}" for minor in range(100))
@@ -30,6 +32,11 @@ OLDEST, *_, NEWEST = SpecifierSet(CLAIMED).filter(f"3.{minor}" for minor in rang
 def python(version):
     """The system's own, if it has one: a distribution keeps an early patch release for years."""
     return shutil.which(f"python{version}", path=os.defpath) or program(f"python{version}")
+
+
+def copy_from_checkout(names, folder):
+    for name in names:
+        (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, folder / name)
 
 
 def check_service(url, model, key=None):
@@ -72,5 +79,5 @@ def check_files(command, folder, manifest):
         assert subprocess.check_output(arguments, cwd=folder, env=outside()) == wanted
 
 
-def outside(variables=None):
-    return clean_environment(OUTSIDE | (variables or {}))
+def outside():
+    return clean_environment(OUTSIDE)

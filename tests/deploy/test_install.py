@@ -2,14 +2,13 @@
 
 import json
 import re
-import shutil
 import subprocess
 
 import pytest
 
 from rulstream import Client
 from tests.commands import succeeds
-from tests.deploy.installed import OLDEST, outside, python
+from tests.deploy.installed import OLDEST, copy_from_checkout, outside, python
 from tests.lives import life
 from tests.needs import ROOT, lacking, program
 from tests.pumps import pump_rows, save
@@ -28,8 +27,7 @@ def installed(tmp_path_factory):
     """A new environment, made as the image's is, on the oldest Python."""
     source, prefix = tmp_path_factory.mktemp("src"), tmp_path_factory.mktemp("opt")
     for copy in instructions("build-cpu", "COPY"):
-        for name in copy.split()[:-1]:
-            (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, source / name)
+        copy_from_checkout(copy.split()[:-1], source)
     for command in instructions("build-cpu", "RUN"):
         command = re.sub("^python", python(OLDEST), command.replace("/opt/rulstream", str(prefix)))
         subprocess.run(command, shell=True, cwd=source, env=outside(), check=True)

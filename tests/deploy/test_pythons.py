@@ -1,7 +1,6 @@
 """The oldest and the newest Python, and the lowest versions, that pyproject.toml claims."""
 
 import re
-import shutil
 import subprocess
 
 import pytest
@@ -13,6 +12,7 @@ from tests.deploy.installed import (
     OUTSIDE,
     check_files,
     check_service,
+    copy_from_checkout,
     outside,
     python,
 )
@@ -23,8 +23,7 @@ from tests.servers import answers, free_port, running
 @pytest.fixture
 def checkout(tmp_path):
     wanted = re.findall(r"^!(.*)", (ROOT / ".dockerignore").read_text(), re.MULTILINE)
-    for name in [*wanted, "Makefile"]:
-        (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, tmp_path / name)
+    copy_from_checkout([*wanted, "Makefile"], tmp_path)
     return tmp_path
 
 

@@ -6,17 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulstream.arrays import Floats, Ints
-from rulstream.kernels import plain
+from rulstream.kernels import lean_kernel, plain
 from rulstream.model.bundle import Manifest
 from rulstream.model.normal import VIEWS, Watch
 from rulstream.model.screening import Conditions
-from rulstream.model.watch_rule import (
-    READINGS_REMEMBERED,
-    Tables,
-    any_outside,
-    state_rows,
-    watch_lives,
-)
+from rulstream.model.watch_rule import READINGS_REMEMBERED, Tables, state_rows, watch_lives
 from rulstream.model.watch_rule import Answer as Answer
 from rulstream.quality import sentinels
 
@@ -81,7 +75,7 @@ class Watcher:
         outputs = np.zeros((len(cycles), self._output_size), np.float32)
         believed = np.empty((len(cycles), 2 + values.shape[1]), np.float32)
         used = np.zeros(len(lengths), np.int64)
-        if any_outside(values, *self._range):
+        if _any_outside(values, *self._range):
             values = np.where(sentinels(values, *self._range), np.float32(np.nan), values)
         count = watch_lives(
             self._tables,
@@ -107,3 +101,12 @@ def _limited_sides(manifest: Manifest) -> Floats:
         if limit.sensor in names:
             sides[int(limit.direction > 0), names.index(limit.sensor)] = 1
     return sides
+
+
+@lean_kernel
+def _any_outside(values: Floats, low: Floats, high: Floats) -> bool:
+    outside = False
+    for reading in values:
+        for n in range(len(low)):
+            outside |= (reading[n] < low[n]) | (reading[n] > high[n])
+    return outside

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulstream.arrays import Doubles, Floats, Ints
-from rulstream.kernels import inner_kernel, kernel, lean_kernel
+from rulstream.kernels import inner_kernel, kernel
 from rulstream.model import outputs as out
 from rulstream.model.normal import VIEWS
 
@@ -463,12 +463,3 @@ def _longer(cycles: float, gap: float) -> float:
 @inner_kernel
 def _is_towards_limit(tables: Tables, n: int, residual: float) -> bool:
     return bool(tables.habits[LIMITED_SIDES + (residual > 0), n])
-
-
-@lean_kernel
-def any_outside(values: Floats, low: Floats, high: Floats) -> bool:
-    outside = False
-    for reading in values:
-        for n in range(len(low)):
-            outside |= (reading[n] < low[n]) | (reading[n] > high[n])
-    return outside
